@@ -5,6 +5,18 @@ use slipher_types::{SqlType, Value};
 
 use crate::State;
 
+/// Views that share a section of the manual.
+pub(crate) struct Family {
+    pub title: &'static str,
+    pub views: &'static [&'static dyn View],
+}
+
+impl Family {
+    pub const fn new(title: &'static str, views: &'static [&'static dyn View]) -> Self {
+        Self { title, views }
+    }
+}
+
 pub(crate) struct Definition<Row: 'static> {
     pub name: &'static str,
     pub doc: &'static str,
@@ -59,6 +71,6 @@ impl<Row> View for Definition<Row> {
     fn documentation(&self) -> String {
         let line = |column: &Column<Row>| format!("| `{}` | {} | {} |\n", column.name, column.ty, column.doc);
         let columns: String = self.columns.iter().map(line).collect();
-        format!("\n## {}\n\n{}\n\n| Column | Type | Meaning |\n|---|---|---|\n{columns}", self.name, self.doc)
+        format!("\n### {}\n\n{}\n\n| Column | Type | Meaning |\n|---|---|---|\n{columns}", self.name, self.doc)
     }
 }

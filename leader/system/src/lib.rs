@@ -105,6 +105,10 @@ impl<'a> State<'a> {
 
 impl SystemViews for State<'_> {
     fn read(&self, schema: &str, name: &str) -> Result<Option<SystemView>> {
-        Ok(views::ALL.iter().find(|view| schema == SCHEMA && view.name() == name).map(|view| self.rows_of(*view)))
+        Ok(views::FAMILIES
+            .iter()
+            .flat_map(|family| family.views)
+            .find(|view| schema == SCHEMA && view.name() == name)
+            .map(|view| self.rows_of(*view)))
     }
 }

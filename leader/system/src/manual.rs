@@ -2,11 +2,16 @@
 
 use std::path::Path;
 
+use crate::definition::Family;
 use crate::views;
 
 /// The text of `docs/system-views.md`.
 pub fn system_views() -> String {
-    let sections: String = views::ALL.iter().map(|view| view.documentation()).collect();
+    let section = |family: &&Family| {
+        let views: String = family.views.iter().map(|view| view.documentation()).collect();
+        format!("\n## {}\n{views}", family.title)
+    };
+    let sections: String = views::FAMILIES.iter().map(section).collect();
     format!("# System views\n\nThey are in `pg_catalog`, so they need no schema. Times are in UTC.\n{sections}")
 }
 

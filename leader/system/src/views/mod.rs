@@ -1,36 +1,17 @@
-//! One file for each view.
+//! The views, a family to a folder. To add one, list it in its folder's `FAMILY`.
 
-mod description;
-mod locks;
-mod nodes;
-mod privileges;
-mod query_history;
-mod table_def;
-mod table_info;
-mod users;
+mod access;
+mod activity;
+mod cluster;
+mod objects;
+mod postgres;
 
 use slipher_types::{SqlType, Value};
 
-use crate::definition::View;
+use crate::definition::Family;
 
-pub(crate) static ALL: &[&dyn View] = &[
-    &table_info::VIEW,
-    &table_def::VIEW,
-    &description::VIEW,
-    &nodes::VIEW,
-    &query_history::VIEW,
-    &locks::TRANSACTIONS,
-    &locks::ISOLATION,
-    &users::USERS,
-    &users::GROUPS,
-    &users::ROLES,
-    &users::USER_GRANTS,
-    &users::ROLE_GRANTS,
-    &privileges::SCHEMAS,
-    &privileges::RELATIONS,
-    &privileges::COLUMNS,
-    &privileges::DEFAULTS,
-];
+pub(crate) static FAMILIES: &[&Family] =
+    &[&objects::FAMILY, &access::FAMILY, &activity::FAMILY, &cluster::FAMILY, &postgres::FAMILY];
 
 const NAME: SqlType = SqlType::Varchar(128);
 

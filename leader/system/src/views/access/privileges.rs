@@ -3,9 +3,9 @@
 use slipher_catalog::{Catalog, DatabaseId, DefaultsKind, Grant, Grantee, Object, Privilege, SchemaId};
 use slipher_types::SqlType::{Boolean, Integer, Varchar};
 
-use super::{NAME, int, text};
 use crate::State;
 use crate::definition::{Column, Definition, column};
+use crate::views::{NAME, int, text};
 
 pub(super) struct Row {
     grant: Grant,

@@ -6,9 +6,9 @@ use slipher_catalog::{Grant, Grantee, Object, Privilege, Team, TeamKind, User};
 use slipher_types::SqlType::{self, Boolean, Integer, TimestampTz, Varchar};
 use slipher_types::Value;
 
-use super::{NAME, int, text};
 use crate::State;
 use crate::definition::{Definition, column};
+use crate::views::{NAME, int, text};
 
 pub(super) static USERS: Definition<User> = Definition {
     name: "pg_user",

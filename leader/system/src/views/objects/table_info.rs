@@ -4,9 +4,9 @@ use slipher_catalog::{DistStyle, Object, Overlaps, Privilege, Relation, Schema, 
 use slipher_types::SqlType::{self, BigInt, Integer, Varchar};
 use slipher_types::Value;
 
-use super::{NAME, int, text};
 use crate::State;
 use crate::definition::{Definition, column};
+use crate::views::{NAME, int, text};
 
 pub(super) struct TableInfo {
     database: String,

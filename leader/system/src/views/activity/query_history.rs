@@ -3,8 +3,8 @@ use std::sync::Arc;
 use slipher_history::{ERROR_BYTES, LABEL_BYTES, QueryRecord, Status, TEXT_BYTES};
 use slipher_types::SqlType::{BigInt, Boolean, Integer, Timestamp, Varchar};
 
-use super::{NAME, int, text};
 use crate::definition::{Definition, column};
+use crate::views::{NAME, int, text};
 
 pub(super) static VIEW: Definition<Arc<QueryRecord>> = Definition {
     name: "sys_query_history",

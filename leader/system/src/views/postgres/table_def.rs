@@ -4,9 +4,9 @@ use slipher_catalog::{Column, Encoding, Object, Privilege, Relation, Schema, Tab
 use slipher_types::SqlType::{Boolean, Integer, Varchar};
 use slipher_types::Value;
 
-use super::{NAME, int, text};
 use crate::State;
 use crate::definition::{Definition, column};
+use crate::views::{NAME, int, text};
 
 pub(super) struct ColumnDef {
     schema: Arc<Schema>,

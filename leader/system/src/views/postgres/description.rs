@@ -1,9 +1,9 @@
 use slipher_catalog::{Column, ObjectId, Part};
 use slipher_types::SqlType::{self, Integer};
 
-use super::{int, text};
 use crate::State;
 use crate::definition::{Definition, column};
+use crate::views::{int, text};
 
 /// PostgreSQL's OIDs of `pg_class`, `pg_database` and `pg_namespace`.
 const RELATIONS: u32 = 1259;

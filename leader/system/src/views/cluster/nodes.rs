@@ -2,8 +2,8 @@ use slipher_cluster::{NodeStatus, Role, Usage};
 use slipher_types::SqlType::{BigInt, Boolean, Integer, Varchar};
 use slipher_types::Value;
 
-use super::{int, text};
 use crate::definition::{Definition, column};
+use crate::views::{int, text};
 
 pub(super) static VIEW: Definition<NodeStatus> = Definition {
     name: "sys_nodes",

@@ -6,9 +6,9 @@ use slipher_catalog::{Database, DatabaseId, UserId};
 use slipher_consensus::LockEntry;
 use slipher_types::SqlType::{BigInt, Boolean, Integer, Timestamp, Varchar};
 
-use super::{NAME, int, text};
 use crate::State;
 use crate::definition::{Definition, column};
+use crate::views::{NAME, int, text};
 
 pub(super) struct Lock {
     entry: LockEntry,

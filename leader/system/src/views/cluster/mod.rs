@@ -1,0 +1,7 @@
+//! The nodes and their state.
+
+mod nodes;
+
+use crate::definition::Family;
+
+pub(super) static FAMILY: Family = Family::new("The cluster", &[&nodes::VIEW]);
