@@ -37,7 +37,8 @@ pub struct Catalog {
     pub(crate) bucket_map: Arc<BucketMap>,
     pub(crate) leases: OrdMap<u64, Lease>,
     pub(crate) outcomes: OrdMap<CommitId, Option<u64>>,
-    pub(crate) job_positions: OrdMap<String, Bytes>,
+    /// By kind, and then by parent and name.
+    pub(crate) resources: OrdMap<String, OrdMap<(crate::Parent, String), Bytes>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -176,9 +177,5 @@ impl Catalog {
 
     pub fn bucket_map(&self) -> &BucketMap {
         &self.bucket_map
-    }
-
-    pub fn job_position(&self, job: &str) -> Option<&Bytes> {
-        self.job_positions.get(job)
     }
 }

@@ -96,11 +96,11 @@ pub enum Change {
     PutNode(Node),
     RemoveNode(NodeId),
     SetBucketMap(BucketMap),
-    /// Moves a job's position, in the commit that holds the job's work. Conflicts unless it is at `from`.
-    AdvanceJob {
-        job: String,
+    /// Creates, replaces or removes a [`Resource`](crate::Resource). Conflicts unless it is as in `from`.
+    SetResource {
+        key: crate::ResourceKey,
         from: Option<Bytes>,
-        to: Bytes,
+        to: Option<Bytes>,
     },
 }
 

@@ -5,7 +5,6 @@
 
 use std::ops::RangeInclusive;
 
-use bytes::{Buf, Bytes};
 use serde::{Deserialize, Serialize};
 
 use crate::{Catalog, Change, TableId};
@@ -32,21 +31,26 @@ impl Identity {
     }
 }
 
-/// The counter is kept as the position of a job.
-pub(crate) fn counter_name(table: TableId) -> String {
-    format!("identity/{table}")
+/// The cluster is its parent, as numbers are also reserved for a table that has yet to commit.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(crate) struct Counter(u64);
+
+impl crate::Resource for Counter {
+    const KIND: &'static str = "identity counter";
 }
 
 impl Catalog {
+    pub(crate) fn identity_counter(&self, table: TableId) -> Option<crate::Held<Counter>> {
+        self.resource(crate::Parent::CLUSTER, &table.to_string()).expect("a counter is a number")
+    }
+
     /// The first number that no write to the table has reserved.
     pub fn next_identity(&self, table: TableId) -> u64 {
-        self.job_position(&counter_name(table)).map_or(0, |position| position.clone().get_u64())
+        self.identity_counter(table).map_or(0, |counter| counter.0)
     }
 
     /// The change that moves the counter to `next`. It conflicts if the counter has moved since this version.
     pub fn move_identity(&self, table: TableId, next: u64) -> Change {
-        let job = counter_name(table);
-        let (from, to) = (self.job_position(&job).cloned(), Bytes::copy_from_slice(&next.to_be_bytes()));
-        Change::AdvanceJob { job, from, to }
+        self.put_resource(crate::Parent::CLUSTER, &table.to_string(), &Counter(next))
     }
 }

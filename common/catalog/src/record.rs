@@ -8,8 +8,8 @@ use imbl::{OrdMap, OrdSet};
 
 use crate::catalog::Header;
 use crate::{
-    BucketMap, Catalog, CommitId, Database, Function, Grant, IdKind, Lease, Node, ObjectId, Part, Relation, Schema,
-    SchemaId, Segment, SegmentId, TableId, Team, User,
+    BucketMap, Catalog, CommitId, Database, Function, Grant, IdKind, Lease, Node, ObjectId, Part, Relation,
+    ResourceKey, Schema, SchemaId, Segment, SegmentId, TableId, Team, User,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -33,7 +33,7 @@ pub(crate) enum Record {
     BucketMap(Arc<BucketMap>),
     Lease(Lease),
     Outcome(CommitId, Option<u64>),
-    JobPosition(String, Bytes),
+    Resource(ResourceKey, Bytes),
 }
 
 impl Record {
@@ -61,7 +61,7 @@ impl Record {
             Self::BucketMap(_) => "buckets".to_owned(),
             Self::Lease(lease) => format!("lease/{}", lease.number),
             Self::Outcome(commit, _) => format!("outcome/{}/{}", commit.lease, commit.sequence),
-            Self::JobPosition(job, _) => format!("job/{job}"),
+            Self::Resource(key, _) => format!("resource/{}/{}/{}", key.kind, key.parent.0, key.name),
         }
     }
 }
@@ -119,7 +119,14 @@ impl Catalog {
             .chain(self.nodes.values().cloned().map(Record::Node))
             .chain(self.leases.values().copied().map(Record::Lease))
             .chain(self.outcomes.iter().map(|(commit, version)| Record::Outcome(*commit, *version)))
-            .chain(self.job_positions.iter().map(|(job, position)| Record::JobPosition(job.clone(), position.clone())))
+            .chain(self.resources.iter().flat_map(|(kind, all)| {
+                all.iter().map(|((parent, name), value)| {
+                    Record::Resource(
+                        ResourceKey { kind: kind.clone(), parent: *parent, name: name.clone() },
+                        value.clone(),
+                    )
+                })
+            }))
     }
 
     /// Puts a record or deletes it. A named object or a segment must be deleted before it is put again.
@@ -158,7 +165,11 @@ impl Catalog {
             Record::BucketMap(map) => self.bucket_map = map,
             Record::Lease(lease) => set_entry(&mut self.leases, lease.number, lease, present),
             Record::Outcome(commit, version) => set_entry(&mut self.outcomes, commit, version, present),
-            Record::JobPosition(job, position) => set_entry(&mut self.job_positions, job, position, present),
+            Record::Resource(ResourceKey { kind, parent, name }, value) => {
+                let mut all = self.resources.remove(&kind).unwrap_or_default();
+                set_entry(&mut all, (parent, name), value, present);
+                self.resources.extend((!all.is_empty()).then_some((kind, all)));
+            }
         }
     }
 

@@ -322,11 +322,34 @@ fn owners_and_superusers_are_allowed_and_public_is_open() {
 }
 
 #[test]
-fn ids_jobs_and_buckets_move_only_from_where_they_are() {
+fn a_resource_changes_from_the_value_that_was_read_and_goes_with_its_parent() {
+    #[derive(serde::Serialize, serde::Deserialize)]
+    struct Position(u8);
+    impl Resource for Position {
+        const KIND: &'static str = "position";
+    }
+    let mut fixture = Fixture::new();
+    let create = |parent: Parent, name| fixture.catalog.create_resource(parent, name, &Position(1)).unwrap();
+    let created = [create(PUBLIC.into(), "a/1"), create(PUBLIC.into(), "b/1"), create(Parent::CLUSTER, "a/2")];
+    fixture.commit(created).unwrap();
+    let found: Vec<_> = fixture.catalog.resources::<Position>(PUBLIC, "a/").map(Result::unwrap).collect();
+    assert_eq!(found.len(), 1);
+    fixture.commit([found[0].replace(&Position(2))]).unwrap();
+    assert_eq!(fixture.refusal([found[0].remove()]), CONFLICT);
+
+    let late = fixture.catalog.put_resource(PUBLIC, "c", &Position(3));
+    fixture.commit([Change::DropSchemas { ids: vec![PUBLIC], cascade: false }]).unwrap();
+    assert_eq!(fixture.refusal([late]), CONFLICT);
+    let names: Vec<_> = fixture.catalog.all_resources::<Position>().map(|held| held.unwrap().name).collect();
+    assert_eq!(names, ["a/2"]);
+}
+
+#[test]
+fn ids_counters_and_buckets_move_only_from_where_they_are() {
     let mut fixture = Fixture::new();
     let start = fixture.catalog.next_id(IdKind::Query);
     let reserve = Change::ReserveIds { kind: IdKind::Query, ids: start..start + 5 };
-    let advance = Change::AdvanceJob { job: "load".into(), from: None, to: "1".into() };
+    let advance = fixture.catalog.move_identity(TableId(9), 1);
     for change in [reserve, advance] {
         fixture.commit([change.clone()]).unwrap();
         assert_eq!(fixture.refusal([change]), CONFLICT);

@@ -72,6 +72,7 @@ pub enum Action {
         procedure: Arc<slipher_catalog::Procedure>,
         arguments: Vec<Expr>,
     },
+    Operate(Box<crate::BoundOperation>),
     Control(Control),
 }
 

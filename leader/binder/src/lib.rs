@@ -28,7 +28,7 @@ pub use modification::{Generated, Modification, Upkeep};
 use slipher_error::Result;
 pub use slipher_functions::typing::{Environment, Recent};
 use slipher_parser::Statement;
-pub use statement::{call_columns, variable_type};
+pub use statement::{BoundOperation, call_columns, variable_type};
 
 use crate::binder::{Binder, Shared};
 

@@ -1,18 +1,21 @@
-//! The query history.
+//! The history: a log of queries, and one for each other kind of [`Event`].
 //!
-//! A statement only touches memory. Finished ones go to the store in batches, where every leader can read them, and
+//! Logging only touches memory. Events go to the store in batches, where every leader can read them, and
 //! never to the Raft log. A crash loses the last [`FLUSH_INTERVAL`] of them; a clean shutdown loses none.
 
 mod archive;
+mod log;
 mod record;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use archive::{Archive, RETAINED_BYTES};
+use archive::Archive;
+use log::Unflushed;
+pub use log::{Entry, Event};
 use parking_lot::Mutex;
 pub use record::{ERROR_BYTES, LABEL_BYTES, QueryRecord, Status, TEXT_BYTES, cut, now};
 use slipher_error::{Error, Result, SqlState};
@@ -25,7 +28,7 @@ pub const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 pub struct History(Arc<Shared>);
 
 struct Shared {
-    archive: Archive,
+    store: Store,
     recent: Mutex<Recent>,
     /// Held during a flush, so that `flush` returns only when all that came before it is stored.
     flushing: tokio::sync::Mutex<()>,
@@ -34,34 +37,19 @@ struct Shared {
 #[derive(Default)]
 struct Recent {
     running: HashMap<u64, QueryRecord>,
-    /// Finished and not yet stored, oldest first.
-    unflushed: VecDeque<Arc<QueryRecord>>,
-    unflushed_bytes: usize,
-    /// How many records have ever left `unflushed`.
-    removed: usize,
+    logs: HashMap<&'static str, Unflushed>,
 }
 
 impl Recent {
-    fn add(&mut self, record: QueryRecord) {
-        self.unflushed_bytes += record.bytes();
-        self.unflushed.push_back(Arc::new(record));
-        // Only while the store keeps failing.
-        while self.unflushed_bytes > RETAINED_BYTES {
-            self.remove_oldest();
-        }
-    }
-
-    fn remove_oldest(&mut self) {
-        self.unflushed_bytes -= self.unflushed.pop_front().map_or(0, |record| record.bytes());
-        self.removed += 1;
+    fn add<E: Event>(&mut self, event: &E) {
+        self.logs.entry(E::LOG).or_default().add(Entry::new(event, now(), rand::random()));
     }
 }
 
 impl History {
     /// Flushes in the background, on the current runtime, until the last clone is dropped.
     pub fn start(store: Store) -> Self {
-        let shared =
-            Arc::new(Shared { archive: Archive(store), recent: Mutex::default(), flushing: Default::default() });
+        let shared = Arc::new(Shared { store, recent: Mutex::default(), flushing: Default::default() });
         tokio::spawn(keep_flushing(Arc::downgrade(&shared)));
         Self(shared)
     }
@@ -80,36 +68,57 @@ impl History {
         }
     }
 
-    /// What all leaders have stored, and what this one runs or has yet to store, in order of id.
+    pub fn log(&self, event: &impl Event) {
+        self.0.recent.lock().add(event);
+    }
+
+    /// What all leaders have stored of a log, and what this one has yet to store, oldest first.
+    pub async fn entries(&self, log: &str) -> Result<Vec<Entry>> {
+        // Memory first: an entry leaves it only once it is in the store.
+        let recent = self.0.recent.lock().logs.get(log).map(|log| log.entries.clone()).unwrap_or_default();
+        let mut entries = self.archive(log).read(now()).await?;
+        entries.extend(recent);
+        let mut seen = std::collections::HashSet::new();
+        entries.retain(|entry| seen.insert(entry.id));
+        entries.sort_by_key(|entry| entry.time);
+        Ok(entries)
+    }
+
+    /// The finished queries, and those that this leader runs, in order of id.
     pub async fn read(&self) -> Result<Vec<Arc<QueryRecord>>> {
-        // Memory first: a record leaves it only once it is in the store.
-        let recent: Vec<_> = {
-            let recent = self.0.recent.lock();
-            recent.running.values().cloned().map(Arc::new).chain(recent.unflushed.iter().cloned()).collect()
-        };
-        let stored = self.0.archive.read(now()).await?.into_iter().map(Arc::new);
-        let by_id: BTreeMap<_, _> = recent.into_iter().chain(stored).map(|record| (record.id, record)).collect();
+        let running: Vec<_> = self.0.recent.lock().running.values().cloned().collect();
+        let finished = self.entries(QueryRecord::LOG).await?;
+        let all = running.into_iter().chain(finished.iter().filter_map(Entry::event));
+        let by_id: BTreeMap<_, _> = all.map(|record| (record.id, Arc::new(record))).collect();
         Ok(by_id.into_values().collect())
     }
 
-    /// Stores the finished queries. Call it at shutdown.
+    /// Stores what has been logged. Call it at shutdown.
     pub async fn flush(&self) -> Result<()> {
         let _one_at_a_time = self.0.flushing.lock().await;
-        let (batch, removed_before): (Vec<_>, _) = {
-            let recent = self.0.recent.lock();
-            (recent.unflushed.iter().cloned().collect(), recent.removed)
-        };
-        self.0.archive.append(&batch).await?;
-        let mut recent = self.0.recent.lock();
-        while recent.removed < removed_before + batch.len() {
-            recent.remove_oldest();
+        let pending = |(name, log): (&&'static str, &Unflushed)| (*name, Vec::from(log.entries.clone()), log.removed);
+        let batches: Vec<_> = self.0.recent.lock().logs.iter().map(pending).collect();
+        for (name, batch, removed_before) in batches {
+            self.archive(name).append(&batch).await?;
+            let mut recent = self.0.recent.lock();
+            let log = recent.logs.entry(name).or_default();
+            while log.removed < removed_before + batch.len() {
+                log.remove_oldest();
+            }
         }
         Ok(())
     }
 
     /// Deletes what is past retention, and merges small batches.
     pub async fn trim(&self) -> Result<()> {
-        self.0.archive.trim(now()).await
+        for log in archive::stored_logs(&self.0.store).await? {
+            self.archive(&log).trim(now()).await?;
+        }
+        Ok(())
+    }
+
+    fn archive<'a>(&'a self, log: &'a str) -> Archive<'a> {
+        Archive { store: &self.0.store, log }
     }
 }
 
@@ -120,7 +129,7 @@ async fn keep_flushing(history: Weak<Shared>) {
         let Some(shared) = history.upgrade() else { return };
         let flushed = History(shared).flush().await;
         if let (Err(error), false) = (&flushed, failing) {
-            tracing::warn!(%error, "could not store the query history");
+            tracing::warn!(%error, "could not store the history");
         }
         failing = flushed.is_err();
     }
@@ -172,7 +181,7 @@ impl Drop for RunningQuery {
         let mut recent = self.history.0.recent.lock();
         if let Some(record) = recent.running.remove(&self.id) {
             let (status, rows, planned, error) = (self.status, self.rows, self.planned, self.error.take());
-            recent.add(QueryRecord {
+            recent.add(&QueryRecord {
                 status,
                 rows,
                 planned,

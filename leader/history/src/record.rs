@@ -8,8 +8,8 @@ pub const TEXT_BYTES: u16 = 4000;
 pub const ERROR_BYTES: u16 = 512;
 pub const LABEL_BYTES: u16 = 320;
 
-/// Its fields and their order are a stored format: a change needs a new version of `Format::QUERY_HISTORY`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct QueryRecord {
     /// Unique in the cluster.
     pub id: u64,
@@ -44,12 +44,8 @@ pub enum Status {
     Canceled,
 }
 
-impl QueryRecord {
-    /// Roughly the memory that it takes.
-    pub(crate) fn bytes(&self) -> usize {
-        let texts = [&self.user, &self.database, &self.label, &self.kind, &self.text].into_iter().chain(&self.error);
-        size_of::<Self>() + texts.map(|text| text.len()).sum::<usize>()
-    }
+impl crate::Event for QueryRecord {
+    const LOG: &'static str = "queries";
 }
 
 /// Microseconds since 1970 UTC.

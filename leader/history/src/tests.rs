@@ -2,7 +2,7 @@ use slipher_error::err;
 use tempfile::TempDir;
 
 use super::*;
-use crate::archive::{MERGE_FROM, RETAINED_MICROS};
+use crate::archive::{MERGE_FROM, RETAINED_BYTES, RETAINED_MICROS};
 
 fn store() -> (TempDir, Store) {
     let dir = tempfile::tempdir().unwrap();
@@ -38,7 +38,7 @@ async fn other_leaders_see_finished_queries_after_a_flush() {
 async fn trimming_merges_small_batches_and_drops_old_ones() {
     let (_dir, store) = store();
     let history = History::start(store.clone());
-    history.0.archive.append(&[QueryRecord { end: Some(now() - RETAINED_MICROS - 1), ..query(0) }]).await.unwrap();
+    history.archive(QueryRecord::LOG).append(&[Entry::new(&query(0), now() - RETAINED_MICROS - 1, 0)]).await.unwrap();
     for id in 1..=MERGE_FROM as u64 {
         history.begin(query(id)).succeed();
         history.flush().await.unwrap();

@@ -65,6 +65,7 @@ pub enum Kind {
     Explain { analyze: bool, verbose: bool, statement: Box<Kind> },
     Procedure(crate::ProcedureStatement),
     Session(crate::SessionStatement),
+    Operation(Box<crate::Operation>),
     Control(Control),
 }
 

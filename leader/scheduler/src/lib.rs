@@ -19,7 +19,7 @@ use slipher_history::History;
 use slipher_storage::Store;
 use tokio_util::sync::CancellationToken;
 
-use crate::jobs::Job;
+pub use crate::jobs::Job;
 use crate::schedule::Schedule;
 
 pub const DEFAULT_PACE: Duration = Duration::from_secs(5);
@@ -31,6 +31,7 @@ pub struct Config {
     pub store: Store,
     pub history: History,
     pub cpu: CpuRuntime,
+    pub sessions: slipher_session::Sessions,
     /// The length of a round. Each job runs every so many rounds.
     pub pace: Duration,
 }
@@ -56,8 +57,9 @@ pub struct Scheduler {
 
 impl Scheduler {
     /// Starts the actor on the current arbiter, where it runs until the system stops.
-    pub fn start(config: Config) -> Addr<Self> {
-        let jobs = jobs::all();
+    /// `service_jobs` run beside the upkeep of tables and files.
+    pub fn start(config: Config, service_jobs: Vec<Arc<dyn Job>>) -> Addr<Self> {
+        let jobs = [jobs::all(), service_jobs].concat();
         let schedule = Schedule::new(jobs.iter().map(|job| job.period()));
         Actor::start(Self { config: Arc::new(config), jobs, schedule, stop: CancellationToken::new() })
     }

@@ -103,25 +103,28 @@ impl Leader {
         }
 
         let history = History::start(store.clone());
-        Scheduler::start(slipher_scheduler::Config {
+        let threads = cpu.threads();
+        let services = Services {
             catalog: catalog.clone(),
             cluster: cluster.clone(),
             executor: executor.clone(),
-            store: store.clone(),
             history: history.clone(),
+            store: store.clone(),
+            files,
             cpu: cpu.clone(),
-            pace: config.job_interval.unwrap_or(slipher_scheduler::DEFAULT_PACE),
-        });
-        let threads = cpu.threads();
-        let sessions = Sessions::new(Services {
+        };
+        let sessions = Sessions::new(services, slipher_operations::Dispatcher);
+        let scheduler = slipher_scheduler::Config {
             catalog: catalog.clone(),
             cluster: cluster.clone(),
             executor: executor.clone(),
             history: history.clone(),
             store,
-            files,
             cpu,
-        });
+            sessions: sessions.clone(),
+            pace: config.job_interval.unwrap_or(slipher_scheduler::DEFAULT_PACE),
+        };
+        Scheduler::start(scheduler, service_jobs());
         let clients = Clients::Awaited(ports.clients);
         Ok(Self { catalog, cluster, executor, history, sessions, internal, policy, threads, clients })
     }
@@ -166,6 +169,10 @@ impl Leader {
         self.catalog.shutdown().await;
         self.internal.shutdown().await;
     }
+}
+
+fn service_jobs() -> Vec<std::sync::Arc<dyn slipher_scheduler::Job>> {
+    vec![]
 }
 
 /// Comes before joining, as a leader that joined and then left would count against the majority.

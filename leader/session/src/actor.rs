@@ -58,6 +58,10 @@ pub(crate) struct Inspect(pub Overlay);
 #[rtype(result = "Ready")]
 pub(crate) struct Synchronize;
 
+#[derive(Message)]
+#[rtype(result = "Result<()>")]
+pub(crate) struct Stage(pub Vec<slipher_catalog::Change>);
+
 /// Fails the open transaction, unless it names one that has ended.
 #[derive(Message)]
 #[rtype(result = "()")]
@@ -256,6 +260,27 @@ impl Handler<Synchronize> for SessionActor {
 
     fn handle(&mut self, _: Synchronize, _: &mut Context<Self>) -> Self::Result {
         if self.state.is_implicit() { self.commit(Self::ready) } else { at_once(self.ready(Ok(()))) }
+    }
+}
+
+impl Handler<Stage> for SessionActor {
+    type Result = Reply<Result<()>>;
+
+    fn handle(&mut self, Stage(changes): Stage, _: &mut Context<Self>) -> Self::Result {
+        if let Err(error) = self.state.admit(None) {
+            return at_once(Err(error));
+        }
+        let (mut work, shared) = (self.state.take_work(), self.shared.clone());
+        let stage = async move {
+            if work.catalog().is_none() {
+                work.pin(shared.services.catalog.snapshot().await?);
+            }
+            changes.into_iter().try_for_each(|change| work.change(change, false)).map(|()| work)
+        };
+        self.after(stage, |actor, work, _| {
+            *actor.state.work() = work.map_err(|error| actor.failed(error))?;
+            Ok(())
+        })
     }
 }
 

@@ -19,7 +19,7 @@ use crate::{CancelKey, Notice, Outcome, Parameter, Prepared, Ready, ResultColumn
 /// One connection. Dropping it cancels its statement and rolls back.
 pub struct Session {
     shared: Arc<Shared>,
-    driver: Driver,
+    pub(crate) driver: Driver,
     number: i32,
     target: Arc<Target>,
     _connection: Connection,

@@ -50,7 +50,7 @@ pub struct Notice {
 }
 
 impl Notice {
-    pub(crate) fn new(severity: Severity, message: String) -> Self {
+    pub fn new(severity: Severity, message: String) -> Self {
         Self { severity, state: SqlState::SUCCESSFUL_COMPLETION, message }
     }
 

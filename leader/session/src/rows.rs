@@ -68,6 +68,20 @@ impl RowStream {
         Ok(Self::of_batches(columns, command, Style::default(), batches))
     }
 
+    pub(crate) fn of_values(
+        columns: Arc<[ResultColumn]>,
+        rows: &[Vec<slipher_types::Value>],
+        command: &'static str,
+        style: Style,
+    ) -> Result<Self> {
+        let array = |(at, column): (usize, &ResultColumn)| {
+            let values = slipher_vector::Vector::from_values(rows.iter().map(|row| &row[at]), column.ty);
+            Ok((column.name.clone(), values.to_arrow(column.ty)?))
+        };
+        let batch = RecordBatch::try_from_iter(columns.iter().enumerate().map(array).collect::<Result<Vec<_>>>()?)?;
+        Ok(Self::of_batches(columns, command, style, stream::iter([Ok(batch)]).boxed()))
+    }
+
     pub(crate) fn of_batches(
         columns: Arc<[ResultColumn]>,
         command: &'static str,

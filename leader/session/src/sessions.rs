@@ -47,10 +47,11 @@ impl Services {
 
 /// All of one leader's sessions. Cheap to clone.
 #[derive(Clone)]
-pub struct Sessions(Arc<Shared>);
+pub struct Sessions(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     pub services: Services,
+    pub operations: Box<dyn crate::Operations>,
     pub statistics: StatisticsCache,
     pub caches: crate::caches::Caches,
     /// By process id.
@@ -95,16 +96,21 @@ pub(crate) struct Identity {
 
 impl Sessions {
     /// Call inside the actix System: the sessions' actors run on the current arbiter. The methods work on any thread.
-    pub fn new(services: Services) -> Self {
+    pub fn new(services: Services, operations: impl crate::Operations + 'static) -> Self {
         let statistics = StatisticsCache::new(services.store.clone(), STATISTICS_BYTES);
         Self(Arc::new(Shared {
             services,
+            operations: Box::new(operations),
             statistics,
             caches: Default::default(),
             open: Mutex::default(),
             connections: Connections::default(),
             arbiter: Arbiter::current(),
         }))
+    }
+
+    pub fn services(&self) -> &Services {
+        &self.0.services
     }
 
     /// Checks the password and opens a session. An unknown user and a wrong password give the same 28P01.
@@ -120,6 +126,32 @@ impl Sessions {
         let database = snapshot.catalog().database_named(name).cloned();
         let database = database.ok_or_else(|| err!(INVALID_CATALOG_NAME, "database \"{name}\" does not exist"))?;
         let connection = self.0.connections.admit(&user)?;
+        self.open(user, database, parameters, connection).await
+    }
+
+    /// Opens a session with no password, and outside the user's connection limit: for a background job that runs as its
+    /// owner, or a front end that has authenticated the user in another way. `parameters` are settings.
+    pub async fn open_as(
+        &self,
+        user: slipher_catalog::UserId,
+        database: slipher_catalog::DatabaseId,
+        parameters: Vec<(String, String)>,
+    ) -> Result<Session> {
+        let snapshot = self.0.services.catalog.snapshot().await?;
+        let no_user = || err!(INVALID_AUTHORIZATION_SPECIFICATION, "user {user} has been dropped");
+        let no_database = || err!(INVALID_CATALOG_NAME, "database {database} has been dropped");
+        let user = snapshot.catalog().user(user).cloned().ok_or_else(no_user)?;
+        let database = snapshot.catalog().database(database).cloned().ok_or_else(no_database)?;
+        self.open(user, database, parameters, Arc::default()).await
+    }
+
+    async fn open(
+        &self,
+        user: Arc<User>,
+        database: Arc<Database>,
+        parameters: Vec<(String, String)>,
+        connection: crate::accounts::Connection,
+    ) -> Result<Session> {
         let settings = initial_settings(&user, parameters)?;
 
         let session = self.0.services.catalog.next_id(IdKind::Session).await? as i32;

@@ -24,6 +24,8 @@ const SCHEMA: &str = "pg_catalog";
 pub enum Source {
     Nodes,
     History,
+    /// The log of this name.
+    Events(&'static str),
     Locks,
     Committed,
 }
@@ -32,6 +34,7 @@ pub enum Source {
 pub struct Fetched {
     pub nodes: Option<Vec<NodeStatus>>,
     pub history: Option<Vec<Arc<QueryRecord>>>,
+    pub events: std::collections::HashMap<&'static str, Vec<slipher_history::Entry>>,
     pub locks: Option<Vec<LockEntry>>,
     /// The latest catalog with the transaction's own changes, for the `pg_` views, which are read committed.
     pub committed: Option<Catalog>,
@@ -93,6 +96,15 @@ impl<'a> State<'a> {
 
     fn history(&self) -> &'a [Arc<QueryRecord>] {
         self.or_missing(&self.fetched.history, Source::History)
+    }
+
+    /// Oldest first.
+    pub fn events<E: slipher_history::Event>(&self) -> Vec<E> {
+        let Some(entries) = self.fetched.events.get(E::LOG) else {
+            self.missing.set(Some(Source::Events(E::LOG)));
+            return Vec::new();
+        };
+        entries.iter().filter_map(slipher_history::Entry::event).collect()
     }
 
     fn or_missing<T>(&self, rows: &'a Option<Vec<T>>, source: Source) -> &'a [T] {

@@ -8,7 +8,7 @@ impl Stored for Change {
     type Message = pb::Change;
 
     fn store(&self) -> pb::Change {
-        use pb::change::{AdvanceJob, Bootstrap, CreateDatabase, Drop, Kind, ReserveIds, Segments};
+        use pb::change::{Bootstrap, CreateDatabase, Drop, Kind, ReserveIds, Segments, SetResource};
         let kind = match self {
             Self::Bootstrap { cluster, admin_verifier } => Kind::Bootstrap(Bootstrap {
                 cluster: Some(cluster.0.store()),
@@ -64,15 +64,15 @@ impl Stored for Change {
             Self::PutNode(node) => Kind::PutNode(node.store()),
             Self::RemoveNode(id) => Kind::RemoveNode(id.0),
             Self::SetBucketMap(map) => Kind::SetBucketMap(map.store()),
-            Self::AdvanceJob { job, from, to } => {
-                Kind::AdvanceJob(AdvanceJob { job: job.clone(), from: from.clone(), to: to.clone() })
+            Self::SetResource { key, from, to } => {
+                Kind::SetResource(SetResource { key: Some(key.store()), from: from.clone(), to: to.clone() })
             }
         };
         pb::Change { kind: Some(kind) }
     }
 
     fn load(change: pb::Change) -> Result<Self> {
-        use pb::change::{AdvanceJob, Bootstrap, CreateDatabase, Drop, Kind, ReserveIds, Segments};
+        use pb::change::{Bootstrap, CreateDatabase, Drop, Kind, ReserveIds, Segments, SetResource};
         Ok(match required(change.kind)? {
             Kind::Bootstrap(Bootstrap { cluster, admin_verifier }) => {
                 Self::Bootstrap { cluster: ClusterId(load_field(cluster)?), admin_verifier: Verifier(admin_verifier) }
@@ -123,7 +123,7 @@ impl Stored for Change {
             Kind::PutNode(node) => Self::PutNode(Stored::load(node)?),
             Kind::RemoveNode(id) => Self::RemoveNode(NodeId(id)),
             Kind::SetBucketMap(map) => Self::SetBucketMap(Stored::load(map)?),
-            Kind::AdvanceJob(AdvanceJob { job, from, to }) => Self::AdvanceJob { job, from, to },
+            Kind::SetResource(SetResource { key, from, to }) => Self::SetResource { key: load_field(key)?, from, to },
         })
     }
 }

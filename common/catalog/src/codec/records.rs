@@ -172,8 +172,8 @@ impl Stored for Record {
             Self::Outcome(commit, version) => {
                 Kind::Outcome(record::Outcome { commit: Some(commit.store()), version: *version })
             }
-            Self::JobPosition(job, position) => {
-                Kind::JobPosition(record::JobPosition { job: job.clone(), position: position.clone() })
+            Self::Resource(key, value) => {
+                Kind::Resource(record::Resource { key: Some(key.store()), value: value.clone() })
             }
         };
         pb::Record { kind: Some(kind) }
@@ -205,7 +205,19 @@ impl Stored for Record {
             Kind::BucketMap(map) => Self::BucketMap(Stored::load(map)?),
             Kind::Lease(lease) => Self::Lease(Stored::load(lease)?),
             Kind::Outcome(outcome) => Self::Outcome(load_field(outcome.commit)?, outcome.version),
-            Kind::JobPosition(job) => Self::JobPosition(job.job, job.position),
+            Kind::Resource(resource) => Self::Resource(load_field(resource.key)?, resource.value),
         })
+    }
+}
+
+impl Stored for crate::ResourceKey {
+    type Message = pb::ResourceKey;
+
+    fn store(&self) -> pb::ResourceKey {
+        pb::ResourceKey { kind: self.kind.clone(), parent: self.parent.0.0, name: self.name.clone() }
+    }
+
+    fn load(key: pb::ResourceKey) -> Result<Self> {
+        Ok(Self { kind: key.kind, parent: crate::Parent(crate::ObjectId(key.parent)), name: key.name })
     }
 }

@@ -188,7 +188,7 @@ impl Editor {
             }
             self.drop_comments(ObjectId(id.0), |_| true);
             self.remove_all_segments(id);
-            self.remove_identity_counter(id);
+            self.remove_identity_counter(id)?;
             self.delete(Record::DataVersion(id, self.catalog.data_version(id)));
             self.delete(Record::Relation(relation));
         }

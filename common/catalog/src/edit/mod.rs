@@ -8,12 +8,12 @@ mod definitions;
 mod functions;
 mod isolation;
 mod procedures;
+mod resources;
 mod segments;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use bytes::Bytes;
 pub use commands::Applied;
 use slipher_error::{Error, Result, bail, err};
 
@@ -82,6 +82,7 @@ impl Editor {
         let (before, first_edit) = (self.catalog.clone(), self.edits.len());
         self.dispatch(change)?;
         self.settle_grants(&before, first_edit);
+        self.drop_orphaned_resources(first_edit);
         Ok(())
     }
 
@@ -116,7 +117,7 @@ impl Editor {
             }
             Change::RemoveNode(id) => self.remove_node(*id),
             Change::SetBucketMap(map) => self.set_bucket_map(map),
-            Change::AdvanceJob { job, from, to } => self.advance_job(job, from.as_ref(), to),
+            Change::SetResource { key, from, to } => self.set_resource(key, from.as_ref(), to.as_ref()),
         }
     }
 
@@ -146,14 +147,6 @@ impl Editor {
             return Err(dropped("node", node));
         }
         self.put(Record::BucketMap(Arc::new(map.clone())));
-        Ok(())
-    }
-
-    fn advance_job(&mut self, job: &str, from: Option<&Bytes>, to: &Bytes) -> Result<()> {
-        if self.catalog.job_position(job) != from {
-            return Err(conflict(format_args!("another run of job \"{job}\" has moved its position")));
-        }
-        self.put(Record::JobPosition(job.to_owned(), to.clone()));
         Ok(())
     }
 }

@@ -103,10 +103,7 @@ impl Editor {
         ids.for_each(|id| self.put(Record::RemovedFile(self.next_version(), id)));
     }
 
-    pub(super) fn remove_identity_counter(&mut self, table: TableId) {
-        let name = crate::identity::counter_name(table);
-        if let Some(position) = self.catalog.job_position(&name).cloned() {
-            self.delete(Record::JobPosition(name, position));
-        }
+    pub(super) fn remove_identity_counter(&mut self, table: TableId) -> Result<()> {
+        self.catalog.identity_counter(table).map_or(Ok(()), |counter| self.dispatch(&counter.remove()))
     }
 }

@@ -6,6 +6,7 @@ mod identity;
 mod insert;
 mod merge;
 mod namespace;
+mod operation;
 mod procedure;
 mod table;
 mod update;
@@ -16,6 +17,7 @@ mod view;
 
 use itertools::Itertools;
 pub use namespace::check_schema_name;
+pub use operation::BoundOperation;
 pub use procedure::{call_columns, variable_type};
 use slipher_catalog::{Change, Column, ColumnId, Object, Privilege, SchemaId};
 use slipher_error::{Error, Result, bail, err};
@@ -76,6 +78,7 @@ impl<'a> Binder<'a> {
             },
             Kind::Procedure(statement) => self.procedure_statement(statement),
             Kind::Session(_) => Err(Error::internal("a statement about cursors or prepared statements was bound")),
+            Kind::Operation(operation) => self.operation(operation),
             Kind::Control(control) => Ok(Action::Control(control.clone())),
         }
     }

@@ -7,6 +7,7 @@ mod grant;
 mod load;
 mod modification;
 mod objects;
+mod operations;
 mod procedural;
 mod signal;
 mod table;
@@ -104,6 +105,8 @@ impl Grammar<'_> {
             Ok(Kind::Control(control))
         } else if self.at_query() {
             self.query_statement()
+        } else if let Some(operation) = self.operation()? {
+            Ok(Kind::Operation(Box::new(operation)))
         } else if let Some(definition) = self.definition()? {
             Ok(Kind::Definition(Box::new(definition)))
         } else if let Some(upkeep) = self.upkeep()? {

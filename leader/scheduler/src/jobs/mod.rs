@@ -13,7 +13,7 @@ use slipher_error::Result;
 use crate::Config;
 
 #[async_trait]
-pub(crate) trait Job: Send + Sync {
+pub trait Job: Send + Sync {
     fn name(&self) -> &'static str;
 
     /// The rounds between two runs.

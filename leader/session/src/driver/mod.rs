@@ -69,7 +69,7 @@ fn done(command: &'static str) -> Outcome {
 }
 
 /// The rows of `batches`, one by one.
-fn row_values(
+pub(crate) fn row_values(
     batches: impl Stream<Item = Result<arrow::array::RecordBatch>>,
 ) -> impl Stream<Item = Result<Vec<Value>>> {
     let rows = batches.map(|batch| -> Result<_> {

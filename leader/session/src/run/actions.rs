@@ -96,6 +96,7 @@ impl Scope {
                 changes.into_iter().try_for_each(|change| self.work.change(change, conditional))?;
                 (tag, None)
             }
+            Action::Operate(bound) => return Ok(Ran::Done(self.operate(*bound, record.id()).await?)),
             Action::Call { .. } => return Err(Error::internal("a CALL got past its session")),
             Action::Control(_) => return Err(Error::internal("a control statement got past its session")),
         };

@@ -35,6 +35,7 @@ fn writing_command(action: &Action) -> Option<&'static str> {
         Action::CreateTableAs { .. } => Some("CREATE TABLE AS"),
         Action::Modify(change) => Some(change.tag),
         Action::Upkeep(_) => Some("VACUUM or ANALYZE"),
+        Action::Operate(bound) => bound.writes.then(|| bound.operation.tag()),
         Action::Copy(_) => Some("COPY"),
         Action::Change { tag, .. } | Action::Refill { tag, .. } => Some(tag),
         Action::Explain { analyze: true, action, .. } => writing_command(action),

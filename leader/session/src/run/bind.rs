@@ -51,6 +51,7 @@ impl Scope {
                 Some(Source::Committed) => {
                     fetched.committed = Some(self.read_committed().await?.unwrap_or_else(|| catalog.clone()));
                 }
+                Some(Source::Events(log)) => drop(fetched.events.insert(log, services.history.entries(log).await?)),
                 Some(Source::History) => fetched.history = Some(services.history.read().await?),
             }
         }

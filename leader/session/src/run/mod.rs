@@ -8,6 +8,7 @@ mod definitions;
 mod isolation;
 mod load_notices;
 mod modify;
+mod operate;
 mod query;
 mod upkeep;
 
@@ -143,6 +144,7 @@ fn result_columns(action: &Action) -> Option<Arc<[ResultColumn]>> {
     match action {
         Action::Query { columns, .. } => Some(columns.as_slice().into()),
         Action::AnalyzeCompression { .. } => Some(slipher_binder::compression_columns().into()),
+        Action::Operate(bound) => bound.columns.as_deref().map(Arc::from),
         Action::Explain { .. } => Some(plan_table(Vec::new()).columns()),
         _ => None,
     }
@@ -157,6 +159,7 @@ pub(crate) fn must_run_alone(kind: &Kind) -> Option<&'static str> {
             Some("ALTER TABLE ALTER COLUMN")
         }
         Kind::Access(slipher_parser::AccessStatement::SetIsolation { .. }) => Some("ALTER DATABASE"),
+        Kind::Operation(operation) if operation.must_run_alone() => Some(operation.tag()),
         Kind::CreateDatabase { .. } => Some("CREATE DATABASE"),
         Kind::Upkeep(Upkeep::Vacuum { .. }) => Some("VACUUM"),
         Kind::Upkeep(Upkeep::Append { .. }) => Some("ALTER TABLE APPEND"),
@@ -190,7 +193,7 @@ fn query_type(kind: &Kind) -> &'static str {
         Kind::Procedure(
             slipher_parser::ProcedureStatement::Call { .. } | slipher_parser::ProcedureStatement::Show(_),
         ) => "UTILITY",
-        Kind::Explain { .. } | Kind::Control(_) => "UTILITY",
+        Kind::Explain { .. } | Kind::Control(_) | Kind::Operation(_) => "UTILITY",
         _ => "DDL",
     }
 }

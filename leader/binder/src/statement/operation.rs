@@ -1,0 +1,33 @@
+//! What each operation needs and gives.
+
+use slipher_catalog::{Object, Privilege, TableId};
+use slipher_error::Result;
+use slipher_parser::Operation;
+
+use crate::binder::Binder;
+use crate::{Action, ResultColumn};
+
+#[derive(Debug)]
+pub struct BoundOperation {
+    pub operation: Operation,
+    /// The relation that it names, if any.
+    pub relation: Option<TableId>,
+    /// `None` if it returns no rows.
+    pub columns: Option<Vec<ResultColumn>>,
+    /// Whether a read-only transaction refuses it.
+    pub writes: bool,
+}
+
+impl<'a> Binder<'a> {
+    /// An operation is for superusers, unless its arm here requires something else.
+    pub(super) fn operation(&mut self, operation: &'a Operation) -> Result<Action> {
+        let bound = BoundOperation { operation: operation.clone(), relation: None, columns: None, writes: true };
+        let bound = match operation {
+            _ => {
+                self.require(Privilege::Own, Object::Cluster);
+                bound
+            }
+        };
+        Ok(Action::Operate(Box::new(bound)))
+    }
+}
