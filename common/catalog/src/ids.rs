@@ -86,7 +86,8 @@ impl IdKind {
     /// The ids that the sequence gives out. Lower ones are for built-in objects and the leaders that found a cluster.
     pub fn range(self) -> Range<u64> {
         match self {
-            Self::Object => 100_000..i32::MAX as u64,
+            // The OIDs above these are for what the catalogs show beside an object, such as a key's index.
+            Self::Object => 100_000..1 << 29,
             Self::Node => 4..i32::MAX as u64,
             Self::Session => 1..i32::MAX as u64,
             Self::Query => 1..i64::MAX as u64,

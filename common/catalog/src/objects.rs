@@ -124,6 +124,8 @@ impl Table {
 /// Recorded and never enforced, so no result may depend on its being true.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Constraint {
+    /// Drawn from [`IdKind::Object`](crate::IdKind::Object), like a table's.
+    pub id: u32,
     pub name: Option<String>,
     pub columns: Vec<ColumnId>,
     pub kind: ConstraintKind,

@@ -96,7 +96,7 @@ fn table(id: u32, name: &str) -> Table {
         sort_key: vec![ColumnId(1)],
         interleaved: true,
     };
-    let constraint = |kind| Constraint { name: Some("k".into()), columns: vec![ColumnId(0)], kind };
+    let constraint = |kind| Constraint { id: 7, name: Some("k".into()), columns: vec![ColumnId(0)], kind };
     Table {
         defaults: [(ColumnId(1), "1 + 1".into())].into(),
         constraints: vec![constraint(ConstraintKind::PrimaryKey), constraint(ConstraintKind::Unique)],
@@ -354,7 +354,7 @@ fn ids_counters_and_buckets_move_only_from_where_they_are() {
         fixture.commit([change.clone()]).unwrap();
         assert_eq!(fixture.refusal([change]), CONFLICT);
     }
-    let node = Node { id: NodeId(4), role: Role::Compute, address: "host:1".into(), pid: 2 };
+    let node = Node { id: NodeId(4), role: Role::Compute, address: "host:1".into(), pid: 2, zone: "a".into() };
     let map = Change::SetBucketMap(BucketMap { owners: vec![(BucketRange::ALL, node.id)] });
     fixture.commit([Change::PutNode(node), map.clone()]).unwrap();
     assert_eq!(fixture.refusal([Change::RemoveNode(NodeId(4)), map]), CONFLICT);

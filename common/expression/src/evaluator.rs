@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use slipher_error::{Error, Result};
 use slipher_functions::{Call, Kernel};
-use slipher_plan::{Arithmetic, Comparison, Expr, Op, Slot};
+use slipher_plan::{Arithmetic, Comparison, Expr, Lookup, Op, Slot};
 use slipher_types::{CastMode, SqlType, Value};
 use slipher_vector::{Bounds, Values, Vector, positions};
 
@@ -29,6 +29,7 @@ enum Kind {
     Cast(CastMode),
     Arithmetic(Arithmetic),
     Call(&'static Kernel),
+    Lookup(Lookup),
     Case,
     Coalesce,
     Let(Slot),
@@ -79,6 +80,7 @@ impl Evaluator {
             Op::Call { kernel, .. } => Kind::Call(
                 slipher_functions::kernel(kernel).ok_or_else(|| Error::internal(format_args!("no kernel {kernel}")))?,
             ),
+            Op::Lookup(lookup) => Kind::Lookup(lookup.clone()),
             Op::Case => Kind::Case,
             Op::Coalesce => Kind::Coalesce,
             Op::Compare(comparison) => Kind::Test(Test::Compare(*comparison)),
@@ -113,6 +115,7 @@ impl Evaluator {
                 let args: Vec<&Vector> = vectors.iter().map(|vector| &**vector).collect();
                 (kernel.run)(&Call { args: &args, types: &types, result: ty, rows: rows.count() })?
             }
+            Kind::Lookup(lookup) => look_up(lookup, args, rows, ty)?,
             Kind::Let(slot) => {
                 let value = args[0].evaluate(rows)?;
                 rows.set(*slot, value);
@@ -169,7 +172,7 @@ impl Evaluator {
             Kind::PerValue(per_value) if per_value.will_remember(rows) => return 4.0,
             Kind::Literal(_) | Kind::PerValue(_) | Kind::Test(Test::Not | Test::IsNull) => 0.0,
             Kind::Test(Test::Within(..) | Test::And | Test::Or) => 1.0,
-            Kind::Call(_) | Kind::Test(Test::Like(_)) => 60.0,
+            Kind::Call(_) | Kind::Lookup(_) | Kind::Test(Test::Like(_)) => 60.0,
             _ if self.args.iter().any(|arg| arg.ty.is_text()) => 30.0,
             Kind::Test(Test::InList(_)) => 10.0,
             _ => 2.0,
@@ -186,6 +189,15 @@ fn operands(args: &mut [Evaluator], rows: &mut Rows) -> Result<(Arc<Vector>, Arc
         (Some(left), None) => (left, args[1].evaluate(rows)?),
         (None, None) => (args[0].evaluate(rows)?, args[1].evaluate(rows)?),
     })
+}
+
+fn look_up(lookup: &Lookup, args: &mut [Evaluator], rows: &mut Rows, ty: SqlType) -> Result<Vector> {
+    let columns = args.iter_mut().map(|arg| arg.evaluate(rows)).collect::<Result<Vec<_>>>()?;
+    let answer = |row| {
+        let question: Vec<Value> = columns.iter().map(|column| column.value(row)).collect();
+        if question.contains(&Value::Null) { Value::Null } else { lookup.answers.answer(&question) }
+    };
+    Ok(Vector::from_values(&(0..rows.count()).map(answer).collect::<Vec<_>>(), ty))
 }
 
 fn repeat(value: &Vector, rows: usize) -> Vector {

@@ -55,7 +55,7 @@ pub(crate) fn cannot_cast(from: SqlType, to: SqlType) -> Error {
 pub(crate) fn text_length(ty: SqlType) -> u16 {
     match ty.plain() {
         SqlType::Varbyte(bytes) => bytes.try_into().unwrap_or(u16::MAX),
-        SqlType::Super | SqlType::HllSketch => u16::MAX,
+        SqlType::Super | SqlType::HllSketch | SqlType::Catalog(_) => u16::MAX,
         SqlType::Char(bytes) | SqlType::Varchar(bytes) => bytes,
         SqlType::Decimal { precision, .. } => u16::from(precision) + 3,
         SqlType::Boolean => 5,

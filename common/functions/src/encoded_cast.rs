@@ -1,7 +1,8 @@
-//! Casts to and from SUPER, VARBYTE and HLLSKETCH.
+//! Casts to and from SUPER, VARBYTE, HLLSKETCH and the types of the catalogs.
 
 use slipher_error::{Error, Result, err};
 use slipher_types::document::{Content, Document, write};
+use slipher_types::postgres::{array, reference};
 use slipher_types::text::{self, fit_bytes, fit_text, out_of_range};
 use slipher_types::{CastMode, Repr, Rounding, SqlType, Style, Value, Zone};
 use slipher_vector::Vector;
@@ -16,6 +17,8 @@ pub(crate) fn is_castable(from: SqlType, to: SqlType) -> bool {
     match (from, to) {
         (_, Super) => from == Boolean || from.is_numeric(),
         (Super, _) => !to.is_encoded(),
+        _ if from.is_reference() => to.is_integer(),
+        _ if from.element().is_some() => to.element().is_some(),
         (Varbyte(_), Varbyte(_)) => true,
         (Varbyte(_), other) | (other, Varbyte(_)) => other.is_integer(),
         _ => false,
@@ -29,15 +32,19 @@ pub(crate) fn convert(call: &Call, mode: CastMode) -> Result<Vector> {
         (_, SqlType::Super) => call.texts(|row, out| to_document(row, from, out)),
         (SqlType::Varbyte(_), SqlType::Varbyte(_)) => call.slices(|row| fit_bytes(row.text(0), to, mode)),
         (SqlType::Varbyte(_), _) if to.is_integer() => call.wides(|row| bytes_to_integer(&decode(row.text(0)), to)),
+        _ if from.is_reference() && to.is_integer() => call.wides(|row| Ok(reference::oid(row.text(0)).into())),
+        (SqlType::Catalog(_), SqlType::Catalog(to)) => {
+            call.strings(|row| array::convert(array::elements(row.text(0)), to))
+        }
         _ => call.texts(|row, out| {
             let converted = match (from, to) {
                 (SqlType::Varbyte(_), _) => utf8(row.text(0))?,
                 (_, SqlType::Varbyte(_)) if from.is_integer() => encode(&row.int(0).to_be_bytes()[8 - width(from)..]),
                 (_, SqlType::Varbyte(_)) => encode(written(row, from).as_bytes()),
-                (SqlType::HllSketch, _) => written(row, from),
+                (SqlType::HllSketch | SqlType::Catalog(_), _) => written(row, from),
                 _ => match text::parse(row.text(0), to, Zone::UTC)? {
-                    Value::Text(sketch) => sketch,
-                    _ => return Err(Error::internal("a sketch is held as a string")),
+                    Value::Text(held) => held,
+                    _ => return Err(Error::internal("an encoded value is held as a string")),
                 },
             };
             out.push_str(fit_bytes(fit_text(&converted, to, mode)?, to, mode)?);

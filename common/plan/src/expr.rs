@@ -67,6 +67,8 @@ pub enum Op {
     Let(Slot),
     /// The value of the enclosing `Let` with this slot. It counts as volatile, and so stays within it.
     Local(Slot),
+    /// A function of the catalog. It is NULL if an argument is, and never fails.
+    Lookup(crate::Lookup),
     /// A kernel of `slipher_functions`. A volatile one is never folded, moved or evaluated twice.
     Call {
         kernel: String,

@@ -5,20 +5,30 @@
 
 mod copy;
 mod expr;
+mod external;
 mod flatten;
+mod load_report;
 mod operator;
 mod placement;
 mod plan;
+mod priority;
 mod profile;
 mod reuse;
+mod system;
+mod unload;
 mod write;
 
 pub use copy::*;
 pub use expr::*;
+pub use external::*;
 pub use flatten::{Flatten, Parts};
+pub use load_report::*;
 pub use operator::*;
 pub use placement::*;
 pub use plan::*;
+pub use priority::Priority;
 pub use profile::*;
 pub use reuse::*;
+pub use system::*;
+pub use unload::*;
 pub use write::*;

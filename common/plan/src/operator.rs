@@ -26,6 +26,7 @@ impl Field {
 pub enum Operator {
     Scan(Scan),
     ReadFiles(ReadFiles),
+    SystemRows(crate::SystemRows),
     /// Rows of expressions that read no slot. With no fields and one row, a SELECT without FROM.
     Values {
         fields: Vec<Field>,
@@ -72,6 +73,8 @@ pub struct Scan {
     pub segments: Vec<Arc<Segment>>,
     /// Whether each task reads all rows, rather than those in its own buckets.
     pub replicated: bool,
+    /// Set for an external table, which has files in place of segments.
+    pub external: Option<Arc<crate::External>>,
 }
 
 /// Two rows match when all `keys` are equal and all `conditions` are true.

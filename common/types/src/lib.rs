@@ -3,6 +3,7 @@
 pub mod calendar;
 mod date_part;
 pub mod document;
+pub mod postgres;
 pub mod sketch;
 mod sql_type;
 pub mod text;

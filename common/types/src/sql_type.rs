@@ -3,6 +3,7 @@ use std::fmt;
 use arrow::datatypes::{DataType, IntervalUnit, TimeUnit};
 use serde::{Deserialize, Serialize};
 
+use crate::postgres::{CatalogType, format_type};
 use crate::pow10;
 
 /// A Redshift data type.
@@ -48,6 +49,8 @@ pub enum SqlType {
     Super,
     /// Held as [`sketch`](crate::sketch) describes.
     HllSketch,
+    /// An array or a reference, as PostgreSQL's catalogs have them.
+    Catalog(CatalogType),
 }
 
 /// How the values of a type are held while a query runs.
@@ -100,7 +103,7 @@ impl SqlType {
 
     /// Held as a string, but not text.
     pub fn is_encoded(self) -> bool {
-        matches!(self, Self::Varbyte(_) | Self::Super | Self::HllSketch)
+        matches!(self, Self::Varbyte(_) | Self::Super | Self::HllSketch | Self::Catalog(_))
     }
 
     pub fn is_caseless(self) -> bool {
@@ -181,7 +184,7 @@ impl SqlType {
             Self::Real => DataType::Float32,
             Self::Double => DataType::Float64,
             Self::Char(_) | Self::Varchar(_) | Self::CaselessChar(_) | Self::CaselessVarchar(_) => DataType::Utf8,
-            Self::Varbyte(_) | Self::Super | Self::HllSketch => DataType::Utf8,
+            Self::Varbyte(_) | Self::Super | Self::HllSketch | Self::Catalog(_) => DataType::Utf8,
             Self::Date => DataType::Date32,
             Self::Time | Self::TimeTz => DataType::Time64(TimeUnit::Microsecond),
             Self::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, None),
@@ -200,6 +203,7 @@ impl fmt::Display for SqlType {
             Self::Char(bytes) | Self::CaselessChar(bytes) => return write!(f, "character({bytes})"),
             Self::Varchar(bytes) | Self::CaselessVarchar(bytes) => return write!(f, "character varying({bytes})"),
             Self::Varbyte(bytes) => return write!(f, "binary varying({bytes})"),
+            Self::Catalog(ty) => return f.write_str(&format_type(ty.oid(), -1)),
             Self::Super => "super",
             Self::HllSketch => "hllsketch",
             Self::TimeTz => "time with time zone",

@@ -67,7 +67,8 @@ impl Vector {
             | SqlType::CaselessVarchar(_)
             | SqlType::Varbyte(_)
             | SqlType::Super
-            | SqlType::HllSketch => {
+            | SqlType::HllSketch
+            | SqlType::Catalog(_) => {
                 let (codes, pool) = self.as_texts();
                 Arc::new(self.string_array(codes, pool, valid)?)
             }

@@ -28,6 +28,8 @@ pub struct Resources {
     pub share: Share,
     pub profile: Arc<Profile>,
     pub shared: Arc<SharedTables>,
+    /// Where operators put what does not fit in memory.
+    pub spill_dir: Arc<std::path::Path>,
 }
 
 /// Runs a subtree of a plan, with one output partition.
@@ -45,7 +47,7 @@ pub struct PipelineExec {
 impl PipelineExec {
     pub fn runs(plan: &Plan) -> bool {
         match plan.operator {
-            Operator::Aggregate(_) | Operator::Window(_) => true,
+            Operator::Aggregate(_) | Operator::Window(_) | Operator::SystemRows(_) => true,
             Operator::Scan(_) | Operator::Values { .. } | Operator::Filter(_) | Operator::Project(_) => true,
             Operator::Join(_) | Operator::Flatten(_) | Operator::Union(_) => true,
             Operator::GroupingSets(_) | Operator::Shared(_) | Operator::Recursive(_) | Operator::WorkTable(_) => true,

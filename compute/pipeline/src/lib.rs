@@ -8,6 +8,7 @@
 //! expression needs it. A join's held side is built before the other side is read, so its keys filter the scans there.
 
 mod aggregate;
+mod collect;
 mod exec;
 mod flatten;
 mod grouping_sets;
@@ -22,15 +23,19 @@ mod shared;
 mod sink;
 mod sort;
 mod source;
+mod spill;
 mod step;
+mod system_rows;
 #[cfg(test)]
 mod tests;
+mod turns;
 mod window;
 mod worker;
 
 pub use exec::{PipelineExec, Resources};
 pub use shared::SharedTables;
 pub use sort::ordering;
+pub use turns::mark_background_thread;
 
 /// The rows in a batch: few enough for its vectors to stay in the processor's nearest caches.
 const BATCH_ROWS: usize = 2048;

@@ -1,6 +1,5 @@
 //! The part of a plan that the pipelines run, with what each operator must hand on.
 
-use slipher_expression::Table;
 use std::sync::Arc;
 
 use datafusion::physical_plan::ExecutionPlan;
@@ -8,6 +7,7 @@ use foldhash::HashSet;
 use slipher_error::Result;
 use slipher_plan::{Aggregate, Expr, Field, Flatten, GroupingSets, Op, Operator, Plan, Routing, Scan, Slot};
 
+use crate::held::Held;
 use crate::join::JoinSpec;
 use crate::recursion::Recursion;
 use crate::shared::{SharedTable, SharedTables};
@@ -24,6 +24,8 @@ pub struct Node {
 
 pub enum Kind {
     Scan(Scan),
+    /// With the conditions of a filter just above it.
+    SystemRows(slipher_plan::SystemRows, Vec<Expr>),
     /// A column of expressions for each field.
     Values {
         rows: usize,
@@ -49,7 +51,7 @@ pub enum Kind {
     /// With all of its columns.
     WorkTable(Vec<Field>),
     /// Rows that are already at hand.
-    Tables(Vec<Arc<Table>>),
+    Held(Held),
     /// Each input already gives the union's slots.
     Union(Vec<Arc<Node>>),
 }
@@ -90,8 +92,13 @@ impl Node {
                 let column = |&position: &usize| rows.iter().map(|row| row[position].clone()).collect();
                 Kind::Values { rows: rows.len(), columns: positions.iter().map(column).collect() }
             }
+            Operator::SystemRows(view) => Kind::SystemRows(view.clone(), Vec::new()),
             Operator::Filter(conditions) => {
-                Kind::Filter(conditions[..].into(), Self::new(&plan.inputs[0], &read_or_passed(), inputs)?)
+                let mut input = Self::new(&plan.inputs[0], &read_or_passed(), inputs)?;
+                if let Some(Self { kind: Kind::SystemRows(_, above), .. }) = Arc::get_mut(&mut input) {
+                    above.clone_from(conditions);
+                }
+                Kind::Filter(conditions[..].into(), input)
             }
             Operator::Project(columns) => {
                 Self::project(positions.iter().map(|&p| columns[p].clone()).collect(), &plan.inputs[0], inputs)?

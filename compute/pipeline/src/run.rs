@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 use std::time::Instant;
 
 use datafusion::execution::TaskContext;
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -17,7 +17,7 @@ use slipher_expression::{Table, evaluate_constant};
 use slipher_plan::{Expr, Field, Measured, Slot};
 use slipher_vector::Vector;
 
-use crate::join::{JoinSpec, JoinTable, KeyFilter};
+use crate::join::{Built, JoinSpec, JoinTable, KeyFilter, SpilledJoin};
 use crate::node::{Kind, Node, origin};
 use crate::recursion::Rounds;
 use crate::scan::{ScanSource, Units};
@@ -63,8 +63,8 @@ impl Run {
         Self { started: self.started, ..Self::new(self.resources.clone(), inputs, Arc::clone(&self.context)) }
     }
 
-    pub fn context(&self) -> Arc<TaskContext> {
-        Arc::clone(&self.context)
+    pub fn memory_pool(&self) -> &Arc<dyn MemoryPool> {
+        self.context.memory_pool()
     }
 
     pub fn reservation(&self) -> MemoryReservation {
@@ -107,20 +107,21 @@ impl Run {
                     let is_group = |slot: &Slot| aggregate.groups.iter().any(|(group, _)| group == slot);
                     let key_filters = demand.key_filters.into_iter().filter(|(slot, _)| is_group(slot)).collect();
                     let demand = Demand { key_filters, ..Demand::default() }.through(&aggregate.groups);
-                    let (tables, _memory) = aggregate::run(self, aggregate, node.estimated_rows, input, demand).await?;
-                    self.pump(Source::tables(tables), then(Step::Split), sinks).await?;
+                    let mut groups = aggregate::run(self, node, aggregate, input, demand).await?;
+                    while let Some(part) = groups.next(self).await? {
+                        self.pump(part.source(), then(Step::Split), sinks).await?;
+                    }
                 }
                 Kind::GroupingSets(spec, input) => grouping_sets::feed(self, node, spec, input, steps, sinks).await?,
                 Kind::Shared(table, columns) => {
-                    self.pump(Source::tables(table.read(self, columns).await?), then(Step::Split), sinks).await?;
+                    self.pump(table.read(self, columns).await?.source(), then(Step::Split), sinks).await?;
                 }
                 Kind::Recursive(recursion) => recursion.feed(self, then(Step::Split), sinks).await?,
                 Kind::WorkTable(fields) => {
-                    self.pump(Source::tables(self.rounds.work_table(fields)), then(Step::Split), sinks).await?;
+                    self.pump(self.rounds.work_table(fields).source(), then(Step::Split), sinks).await?;
                 }
-                Kind::Tables(tables) => {
-                    let steps = [steps, vec![Step::Split.into()]].concat();
-                    return self.pump(Source::tables(tables.clone()), steps, sinks).await;
+                Kind::Held(held) => {
+                    return self.pump(held.source(), [steps, vec![Step::Split.into()]].concat(), sinks).await;
                 }
                 Kind::Sort(spec, input) => {
                     let (source, _memory) = sort::run(self, spec, input).await?;
@@ -129,7 +130,7 @@ impl Run {
                     self.pump(source, [then(Step::Split), vec![sorted]].concat(), sinks).await?;
                 }
                 Kind::Window(spec, input) => {
-                    let mut windowed = Windowed::new(self, spec, input, demand).await?;
+                    let mut windowed = Windowed::new(self, node.id, spec, input, demand).await?;
                     while let Some(source) = windowed.next().await? {
                         self.pump(source, then(Step::Split), sinks).await?;
                     }
@@ -138,6 +139,10 @@ impl Run {
                     for input in inputs {
                         self.feed(input, demand.clone(), steps.clone(), sinks).await?;
                     }
+                }
+                Kind::SystemRows(view, conditions) => {
+                    let table = crate::system_rows::read(view, conditions, &node.fields)?;
+                    self.pump(Source::tables(vec![table]), then(Step::Split), sinks).await?;
                 }
                 Kind::Values { rows, columns } => {
                     let table = constant_table(*rows, &node.fields, columns)?;
@@ -190,10 +195,24 @@ impl Run {
         sinks: &mut Vec<S>,
     ) -> Result<()> {
         let (for_left, for_right) = join.share_out(demand.key_filters, left, right);
-        let table = if self.rounds.is_steady(id) {
-            self.rounds.join_table(id, JoinTable::build(self, join, right, Demand::default())).await?
+        let built = if self.rounds.is_steady(id) {
+            self.rounds.join_table(id, JoinTable::build(self, id, join, right, Demand::default())).await?
         } else {
-            JoinTable::build(self, join, right, Demand { key_filters: for_right, ..Demand::default() }).await?
+            JoinTable::build(self, id, join, right, Demand { key_filters: for_right, ..Demand::default() }).await?
+        };
+        let table = match built {
+            Built::Table(table) => table,
+            Built::Spilled(divided) => {
+                if demand.units.is_some() {
+                    sinks.iter_mut().for_each(Sink::forget_units);
+                }
+                let left = (&**left, Demand { key_filters: for_left, ..Demand::default() });
+                let mut spilled = SpilledJoin::new(self, id, join, left, divided).await?;
+                while let Some(part) = spilled.next() {
+                    self.feed(&part, Demand::default(), steps.clone(), sinks).await?;
+                }
+                return Ok(());
+            }
         };
         let then = |step| [steps.clone(), vec![StepSpec { counts_for: Some(id), step }]].concat();
         if table.needs_left() {

@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use slipher_error::Result;
 use slipher_proto::catalog as pb;
 use slipher_types::SqlType;
+use slipher_types::postgres::CatalogType;
 
 use super::{Stored, load_all, load_field, malformed, narrow, store_all, variant};
 use crate::{
@@ -22,6 +23,7 @@ impl Stored for SqlType {
             Self::CaselessChar(length) => (Kind::CaselessChar, length.into(), 0),
             Self::CaselessVarchar(length) => (Kind::CaselessVarchar, length.into(), 0),
             Self::Varbyte(length) => (Kind::Varbyte, length, 0),
+            Self::Catalog(ty) => (Kind::Catalog, ty.oid(), 0),
             Self::Super => (Kind::Super, 0, 0),
             Self::HllSketch => (Kind::HllSketch, 0, 0),
             Self::TimeTz => (Kind::TimeTz, 0, 0),
@@ -50,6 +52,9 @@ impl Stored for SqlType {
             Kind::CaselessChar => Self::CaselessChar(narrow(ty.size)?),
             Kind::CaselessVarchar => Self::CaselessVarchar(narrow(ty.size)?),
             Kind::Varbyte => Self::Varbyte(ty.size),
+            Kind::Catalog => {
+                Self::Catalog(CatalogType::from_oid(ty.size).ok_or_else(|| malformed("a type is unknown"))?)
+            }
             Kind::Super => Self::Super,
             Kind::HllSketch => Self::HllSketch,
             Kind::TimeTz => Self::TimeTz,
@@ -180,7 +185,7 @@ impl Stored for Constraint {
             ConstraintKind::ForeignKey { table, columns } => (Kind::ForeignKey, table.0, store_all(columns)),
         };
         let (name, columns) = (self.name.clone(), store_all(&self.columns));
-        pb::Constraint { name, kind: kind.into(), columns, referenced_table, referenced_columns }
+        pb::Constraint { id: self.id, name, kind: kind.into(), columns, referenced_table, referenced_columns }
     }
 
     fn load(constraint: pb::Constraint) -> Result<Self> {
@@ -194,7 +199,7 @@ impl Stored for Constraint {
             },
             Kind::Unspecified => return Err(malformed("a constraint is unknown")),
         };
-        Ok(Self { name: constraint.name, columns: load_all(constraint.columns)?, kind })
+        Ok(Self { id: constraint.id, name: constraint.name, columns: load_all(constraint.columns)?, kind })
     }
 }
 

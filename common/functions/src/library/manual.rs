@@ -78,6 +78,7 @@ const TITLES: [&str; FAMILIES.len()] = [
     "SUPER type information",
     "HyperLogLog",
     "System information",
+    "PostgreSQL's catalogs",
     "Deprecated",
 ];
 

@@ -5,6 +5,7 @@
 
 mod arguments;
 pub(crate) mod bytes;
+mod catalog;
 mod conditional;
 pub(crate) mod conversion;
 mod date_arithmetic;
@@ -48,7 +49,7 @@ use crate::Kernel;
 use crate::cast::text_length;
 use crate::typing::{Environment, Operand, Param, varchar};
 
-const FAMILIES: [&Family; 15] = [
+const FAMILIES: [&Family; 16] = [
     &conditional::FAMILY,
     &math::FAMILY,
     &string::FAMILY,
@@ -63,6 +64,7 @@ const FAMILIES: [&Family; 15] = [
     &document_types::FAMILY,
     &sketches::FAMILY,
     &system::FAMILY,
+    &catalog::FAMILY,
     &deprecated::FAMILY,
 ];
 
@@ -72,8 +74,8 @@ const UNBUILT: &[&str] = &[
     "addbbox", "age", "change_query_priority", "change_session_priority", "change_user_priority", UNBUILT_KEYWORD,
     "default_iam_role", "dropbbox", "explain_model", "geometrytype", "grouping", "grouping_id",
     "has_database_privilege", "has_schema_privilege", "has_table_privilege", "pg_get_cols",
-    "pg_get_grantee_by_iam_role", "pg_get_iam_role_by_user", "pg_get_late_binding_view_cols", "pg_last_unload_count",
-    "pg_last_unload_id", "reboot_cluster", "slice_num", "supportsbbox",
+    "pg_get_grantee_by_iam_role", "pg_get_iam_role_by_user", "pg_get_late_binding_view_cols",
+    "reboot_cluster", "slice_num", "supportsbbox",
 ];
 
 const UNBUILT_KEYWORD: &str = "current_aws_account";

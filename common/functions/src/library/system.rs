@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use slipher_error::{Error, Result, bail};
 use slipher_plan::Expr;
+use slipher_types::postgres::{CatalogType, array};
 use slipher_types::{SqlType, Value};
 
 use super::{Arguments, Family, custom, text_literal};
@@ -24,12 +25,13 @@ pub(super) const FAMILY: Family = Family {
         custom("current_database()", "The session's database.", |args| {
             Ok(Expr::literal(args.env.database.as_str(), NAME))
         }),
+        custom("current_catalog", "The same.", |args| Ok(Expr::literal(args.env.database.as_str(), NAME))),
         custom("current_schema", "The first schema of the search path that exists.", |args| {
             Ok(Expr::literal(args.env.schemas.first().map(String::as_str), NAME))
         }),
         custom(
             "current_schemas(with_implicit)",
-            "The schemas of the search path that exist, as text such as `{pg_catalog,public}`. The argument is a constant.",
+            "The schemas of the search path that exist, as an array. The argument is a constant.",
             current_schemas,
         ),
         custom("current_namespace", "The cluster's id, in the form of a UUID.", |args| {
@@ -52,6 +54,12 @@ pub(super) const FAMILY: Family = Family {
         }),
         custom("pg_last_copy_count()", "The rows that it loaded: 0 if it failed.", |args| {
             Ok(Expr::literal(args.env.recent.copied_rows as i64, SqlType::BigInt))
+        }),
+        custom("pg_last_unload_id()", "The id of the session's last UNLOAD, or -1.", |args| {
+            Ok(query_id(args.env.recent.unload))
+        }),
+        custom("pg_last_unload_count()", "The rows that it wrote: 0 if it failed.", |args| {
+            Ok(Expr::literal(args.env.recent.unloaded_rows as i64, SqlType::BigInt))
         }),
         custom(
             "set_config(name, value, is_local)",
@@ -80,23 +88,16 @@ fn only_alone(args: &mut Arguments) -> Result<Expr> {
 
 fn current_schemas(args: &mut Arguments) -> Result<Expr> {
     const IMPLICIT: &str = "pg_catalog";
+    let ty = CatalogType::TextArray;
     let with_implicit = match args.env.constant(&args.take(0, Param::Boolean)?) {
-        Some(Value::Null) => return Ok(Expr::literal(Value::Null, NAME)),
+        Some(Value::Null) => return Ok(Expr::literal(Value::Null, SqlType::Catalog(ty))),
         Some(value) => value == true.into(),
         None => return Err(Error::not_supported("current_schemas of anything but a constant")),
     };
     let named = args.env.schemas.iter().map(String::as_str);
     let implicit = (with_implicit && !named.clone().contains(&IMPLICIT)).then_some(IMPLICIT);
-    Ok(text_literal(&format!("{{{}}}", implicit.into_iter().chain(named).unique().map(array_element).join(","))))
-}
-
-/// As PostgreSQL writes it in the text of an array.
-fn array_element(name: &str) -> String {
-    if name.eq_ignore_ascii_case("null") || name.contains(|c: char| c.is_ascii_whitespace() || "{},\"\\".contains(c)) {
-        format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\""))
-    } else {
-        name.to_owned()
-    }
+    let names = array::write(implicit.into_iter().chain(named).unique().map(Some), ty);
+    Ok(Expr::literal(Value::Text(names), SqlType::Catalog(ty)))
 }
 
 fn query_id(id: Option<u64>) -> Expr {

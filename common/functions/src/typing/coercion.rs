@@ -4,6 +4,7 @@ use slipher_error::{Result, bail, err};
 use slipher_plan::Expr;
 use slipher_types::calendar::{MICROS_PER_DAY, split_timestamp};
 use slipher_types::document;
+use slipher_types::postgres::CatalogType;
 use slipher_types::text::{fit_bytes, fit_text};
 use slipher_types::{CastMode, Repr, SqlType, Style, Value, Zone};
 
@@ -147,6 +148,10 @@ pub(super) fn supertype(a: SqlType, b: SqlType) -> Option<SqlType> {
         _ if a == b => a,
         (Super, other) | (other, Super) if is_castable(other, Super) => Super,
         _ if a.is_caseless() || b.is_caseless() => supertype(a.plain(), b.plain())?.collated(true),
+        (Catalog(_), Catalog(_)) => Catalog(CatalogType::array_of(supertype(a.element()?, b.element()?)?)?),
+        (Catalog(_), other) | (other, Catalog(_)) if other.is_integer() && (a.is_reference() || b.is_reference()) => {
+            supertype(Integer, other)?
+        }
         (Varbyte(a), Varbyte(b)) => Varbyte(a.max(b)),
         (Time, TimeTz) | (TimeTz, Time) => TimeTz,
         (Char(a), Char(b)) => Char(a.max(b)),
@@ -249,6 +254,8 @@ impl Param {
             Self::Bytes => matches!(ty, SqlType::Varbyte(_)) || ty.is_text(),
             Self::Super => is_castable(ty, SqlType::Super),
             Self::Sketch => ty == SqlType::HllSketch || ty.is_text(),
+            Self::Text if matches!(ty, SqlType::Catalog(_)) => true,
+            Self::Int if ty.is_reference() => true,
             _ if ty.is_encoded() => ty == SqlType::Super,
             Self::Text => ty != SqlType::Boolean,
             Self::Boolean => ty == SqlType::Boolean || ty.is_integer(),

@@ -34,6 +34,13 @@ pub fn comparable(left: Operand, right: Operand, env: &Environment) -> Result<(E
 
 fn hold_alike(left: Operand, symbol: &str, right: Operand, env: &Environment) -> Result<(Expr, Expr)> {
     let keyed = |side: Expr| if side.as_literal().is_some() { env.fold(key_of(side)) } else { key_of(side) };
+    let left = super::arrays::dereferenced(left, &right, env)?;
+    let right = super::arrays::dereferenced(right, &left, env)?;
+    if !matches!(symbol, "=" | "<>")
+        && [&left, &right].iter().any(|side| side.ty().and_then(SqlType::element).is_some())
+    {
+        return Err(no_operator(format_args!("{left} {symbol} {right}")));
+    }
     if dynamic::meet_as_super(&left, &right) {
         return Ok((keyed(coerce(left, SqlType::Super, env)?), keyed(coerce(right, SqlType::Super, env)?)));
     }

@@ -8,12 +8,14 @@ use slipher_types::{Style, Value};
 /// Finds a setting's value by its name in lower case.
 pub type Settings = Arc<dyn Fn(&str) -> Option<String> + Send + Sync>;
 
-/// The session's last query on compute nodes, and its last COPY.
+/// The session's last query on compute nodes, and its last COPY and UNLOAD.
 #[derive(Clone, Copy, Default)]
 pub struct Recent {
     pub query: Option<u64>,
     pub copy: Option<u64>,
     pub copied_rows: u64,
+    pub unload: Option<u64>,
+    pub unloaded_rows: u64,
 }
 
 /// What a statement's expressions may ask about their session. Stable functions become literals from it.

@@ -5,6 +5,7 @@
 
 mod aggregate;
 mod arithmetic;
+pub mod arrays;
 mod coercion;
 mod comparison;
 mod dynamic;

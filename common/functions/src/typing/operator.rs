@@ -30,6 +30,9 @@ pub fn binary(symbol: &str, left: Operand, right: Operand, env: &Environment) ->
         ">" => compare(Comparison::Greater, left, right, env),
         ">=" => compare(Comparison::GreaterOrEqual, left, right, env),
         "^" => call("power", vec![left, right], env),
+        "||" if [&left, &right].iter().any(|side| side.ty().and_then(SqlType::element).is_some()) => {
+            super::arrays::join(left, right, env)
+        }
         "||" => call("concat", vec![left, right], env),
         "~" | "~*" => matches_regex(left, right, symbol == "~*", env),
         "~~" | "~~*" => like(left, right, None, symbol == "~~*", env),

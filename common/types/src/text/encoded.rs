@@ -1,9 +1,10 @@
-//! The types that are held as strings but are not text: VARBYTE, SUPER and HLLSKETCH.
+//! The types that are held as strings but are not text: VARBYTE, SUPER, HLLSKETCH and those of the catalogs.
 
 use slipher_error::{Result, bail};
 
 use super::invalid;
 use crate::document::{Document, Repeats, parse_json};
+use crate::postgres::array;
 use crate::{CastMode, SqlType, Value, sketch};
 
 /// Reads hexadecimal digits or JSON.
@@ -14,6 +15,8 @@ pub(super) fn parse(text: &str, ty: SqlType) -> Result<Value> {
             parse_json(&mut held, text, Repeats::Refuse)?;
             Ok(if Document(&held).is_null() { Value::Null } else { Value::Text(held) })
         }
+        SqlType::Catalog(_) if ty.is_reference() => Err(invalid(text.as_bytes(), ty)),
+        SqlType::Catalog(ty) => array::parse(text, ty).map(Value::Text),
         SqlType::HllSketch => sketch::parse(text).map(Value::Text),
         _ => fit_bytes(&parse_hex(text.strip_prefix("\\x").unwrap_or(text))?, ty, CastMode::Assignment).map(Into::into),
     }

@@ -93,11 +93,22 @@ pub fn write_text(out: &mut impl BufMut, text: &[u8], ty: SqlType) {
     match ty {
         SqlType::Super => Document(&String::from_utf8_lossy(text)).write_json(out),
         SqlType::HllSketch => sketch::write_json(out, text),
+        SqlType::Catalog(_) if ty.is_reference() => out.put_slice(crate::postgres::reference::name(text)),
         _ => out.put_slice(text),
     }
     if let SqlType::Char(bytes) = ty.plain() {
         out.put_bytes(b' ', usize::from(bytes).saturating_sub(text.len()));
     }
+}
+
+/// Writes a field of CSV. An empty one is quoted, which tells it from NULL.
+pub fn write_csv_field(out: &mut impl BufMut, text: &[u8]) {
+    if !text.is_empty() && !text.iter().any(|byte| matches!(byte, b',' | b'"' | b'\r' | b'\n')) {
+        return out.put_slice(text);
+    }
+    out.put_u8(b'"');
+    text.iter().for_each(|&byte| out.put_bytes(byte, if byte == b'"' { 2 } else { 1 }));
+    out.put_u8(b'"');
 }
 
 /// The part of `text` that a CHAR or VARCHAR holds. [`CastMode::Assignment`] drops only blanks; the other modes cut

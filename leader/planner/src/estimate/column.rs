@@ -1,7 +1,9 @@
 //! Follows a column from the table that it comes from, to learn how its values are spread.
 
+use std::collections::HashSet;
+
 use slipher_catalog::ColumnId;
-use slipher_plan::{Expr, GroupingSets, Op, Operator, Plan, Recursive, Scan, Slot};
+use slipher_plan::{Cells, Expr, GroupingSets, Op, Operator, Plan, Recursive, Scan, Slot};
 use slipher_types::{Repr, SqlType, Value};
 
 use super::Estimator;
@@ -38,6 +40,17 @@ impl Spread {
         self.distinct = self.distinct.min(to).min(self.domain).max(1.0);
         self
     }
+}
+
+/// A column of a system view is taken to be unique, unless a sample of it is mostly repeats.
+fn sampled(cells: &Cells, rows: usize) -> Spread {
+    const SAMPLE: usize = 64;
+    /// A prime, which keeps the sample from falling in step with the tables' numbers of columns.
+    const STRIDE: usize = 1_000_003;
+    let taken = rows.min(SAMPLE);
+    let distinct = (0..taken).map(|at| cells.get(at * STRIDE % rows)).collect::<HashSet<_>>().len();
+    let distinct = if distinct * 2 <= taken { distinct } else { rows };
+    Spread { source_rows: rows.max(1) as f64, ..Spread::unique(distinct.max(1) as f64) }
 }
 
 pub fn as_number(value: &Value) -> Option<f64> {
@@ -82,6 +95,9 @@ impl Estimator<'_> {
                 scan.columns.iter().find(|(read, _)| *read == slot).map(|(_, id)| self.stored(scan, *id, rows))
             }
             Operator::ReadFiles(read) => made(read.columns.iter().any(|(read, _)| *read == slot)),
+            Operator::SystemRows(view) => {
+                view.columns.iter().find(|(field, _)| field.slot == slot).map(|(_, cells)| sampled(cells, view.rows))
+            }
             Operator::Values { fields, .. }
             | Operator::WorkTable(fields)
             | Operator::Recursive(Recursive { fields, .. }) => made(fields.iter().any(|field| field.slot == slot)),

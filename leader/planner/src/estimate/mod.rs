@@ -65,6 +65,7 @@ impl Estimator<'_> {
         match &plan.operator {
             Operator::Scan(scan) => scan.segments.iter().map(|segment| f64::from(segment.live_rows())).sum(),
             Operator::ReadFiles(read) => read.source.total_bytes as f64 / BYTES_PER_ROW,
+            Operator::SystemRows(view) => view.rows as f64,
             Operator::Values { rows, .. } => rows.len() as f64,
             Operator::Flatten(_) => input * PARTS_PER_ROW,
             Operator::Filter(conditions) => input * self.selectivity(conditions, &plan.inputs[0]),

@@ -137,6 +137,7 @@ impl<'a> Names<'a> {
             Op::Let(slot) => format!("LET(${}, {})", slot.0, self.list(&expr.args, ", ")),
             Op::Local(slot) => format!("${}", slot.0),
             Op::Coalesce => format!("COALESCE({})", self.list(&expr.args, ", ")),
+            Op::Lookup(lookup) => format!("{}({})", lookup.name, self.list(&expr.args, ", ")),
             Op::Call { kernel, .. } => format!("{kernel}({})", self.list(&expr.args, ", ")),
         }
     }

@@ -14,6 +14,7 @@ pub fn describe(plan: &Plan, names: &Names) -> (String, Vec<String>) {
         Operator::Write(write) => return (format!("{} on {}", write.effect.name(), write.table.name), Vec::new()),
         Operator::Join(join) => return describe_join(join, plan, names),
         Operator::ReadFiles(read) => ("File Scan", vec![labelled("Files", read.source.files.len().to_string())]),
+        Operator::SystemRows(view) => ("System Scan", vec![labelled("View", view.view.clone())]),
         Operator::Values { .. } | Operator::Project(_) | Operator::Filter(_) => ("Result", Vec::new()),
         Operator::Aggregate(aggregate) => {
             let title = if aggregate.groups.is_empty() { "Aggregate" } else { "HashAggregate" };

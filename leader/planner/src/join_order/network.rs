@@ -21,7 +21,7 @@ impl Home {
         match &plan.operator {
             Operator::Scan(scan) if is_read_whole(scan, plan.estimated_rows) => Self::Everywhere,
             Operator::Scan(scan) => dist_key(scan).map_or(Self::Anywhere, Self::Key),
-            Operator::Values { .. } => Self::Everywhere,
+            Operator::Values { .. } | Operator::SystemRows(_) => Self::Everywhere,
             Operator::Filter(_) => Self::of(&plan.inputs[0]),
             Operator::Project(columns) => Self::of(&plan.inputs[0]).through(columns),
             Operator::Aggregate(aggregate) => {

@@ -58,7 +58,7 @@ fn bind_in(catalog: &Catalog, sql: &str, fresh_id: u32) -> Result<Bound> {
         environment: &environment,
         system_views: &(),
         parameters: Parameters::Values(&[]),
-        fresh_ids: [fresh_id, 0],
+        fresh_ids: &[fresh_id, 0],
     };
     bind(&slipher_parser::parse(sql)?[0], &context)
 }
