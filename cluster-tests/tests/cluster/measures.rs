@@ -20,11 +20,13 @@ async fn explain_analyze_counts_each_row_once() {
 async fn one_process_has_one_pool_and_says_when_it_is_full() {
     let cluster = Cluster::builder().memory("128MB").start().await;
     let client = cluster.connect().await;
-    let groups =
-        |rows| format!("select count(*) from (select n, count(*) from generate_series(1, {rows}) s(n) group by 1)");
+    let medians = |rows| format!("select median(n)::int from generate_series(1, {rows}) s(n)");
     // More than a leader's own share, which is 11 MB.
-    assert_eq!(client.value(&groups(800_000)).await, "800000");
-    let error = client.error(&groups(8_000_000)).await;
+    assert_eq!(client.value(&medians(800_001)).await, "400001");
+    let groups = "explain analyze select count(*) from (select n from generate_series(1, 3000000) s(n) group by 1)";
+    let plan = client.lines(groups).await;
+    assert!(plan.iter().any(|line| line.contains("actual rows=3000000 ") && line.contains("spilled")), "{plan:#?}");
+    let error = client.error(&medians(6_000_000)).await;
     assert_eq!((error.code().code(), error.detail()), ("53200", None));
     assert!(error.hint().is_some_and(|hint| hint.contains("--memory")), "{error:?}");
 }

@@ -27,7 +27,7 @@ impl From<DataFusionError> for Error {
             }
             DataFusionError::ResourcesExhausted(_) => {
                 err!(OUT_OF_MEMORY, "the query needs more memory than the node has")
-                    .with_hint("Start the server with a larger --memory. Joins and groupings do not spill to disk.")
+                    .with_hint("Run it when the cluster is less busy, or start the server with a larger --memory.")
             }
             DataFusionError::IoError(cause) => from_io(cause),
             DataFusionError::ArrowError(cause, _) => from_arrow(cause),

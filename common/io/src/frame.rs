@@ -40,6 +40,9 @@ impl Format {
     pub const STATISTICS: Self = Self { kind: 7, version: 1, name: "statistics" };
     pub const QUERY_HISTORY: Self = Self { kind: 8, version: 1, name: "query history" };
     pub const DELETES: Self = Self { kind: 9, version: 1, name: "delete bitmap" };
+    pub const DATA_API: Self = Self { kind: 21, version: 1, name: "Data API record" };
+    pub const SPILL: Self = Self { kind: 30, version: 1, name: "spill file" };
+    pub const CACHED_RANGE: Self = Self { kind: 13, version: 1, name: "cached range" };
     pub const NODE_IDENTITY: Self = Self { kind: 12, version: 1, name: "node identity" };
 
     /// Wraps `payload` in a frame.

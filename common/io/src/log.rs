@@ -5,19 +5,27 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{FallocateFlags, fallocate};
+use rustix::io::Errno;
 use slipher_error::Result;
 
 use crate::file::{failed, remove_abandoned};
 use crate::frame::Header;
 use crate::{Format, Frame, corrupted, read_optional, write_atomic};
 
+/// The disk space that a log holds beyond its end, where nothing else that fills the disk can take it.
+const RESERVE_BYTES: u64 = 8 << 20;
+
 #[derive(Debug)]
 pub struct LogFile {
     file: File,
     path: PathBuf,
     format: Format,
+    /// What is left of the reserve.
+    reserved: u64,
 }
 
 impl LogFile {
@@ -43,20 +51,46 @@ impl LogFile {
                 Err(cause) => return Err(corrupted(path.display(), format_args!("at byte {intact}, {cause}"))),
             }
         }
-        let log = Self::for_appending(path, format)?;
+        let mut log = Self::for_appending(path, format)?;
         // The sync also covers a last record that was written, but not yet synced, when its process died.
         log.file.set_len(intact).and_then(|()| log.file.sync_all()).map_err(failed("sync", path))?;
+        // Cutting the file has freed its reserve.
+        log.reserve();
         Ok(Some((log, frames)))
     }
 
     fn for_appending(path: &Path, format: Format) -> Result<Self> {
         let file = File::options().append(true).open(path).map_err(failed("open", path))?;
-        Ok(Self { file, path: path.to_owned(), format })
+        let mut log = Self { file, path: path.to_owned(), format, reserved: 0 };
+        log.reserve();
+        Ok(log)
+    }
+
+    /// Whether no other file has taken its name.
+    pub fn is_in_place(&self) -> bool {
+        matches!((self.file.metadata(), self.path.metadata()), (Ok(open), Ok(named)) if open.ino() == named.ino())
+    }
+
+    /// Whether half the reserve is left, or the disk can make it whole again. If not, append only what is vital.
+    pub fn has_room(&mut self) -> bool {
+        self.reserved >= RESERVE_BYTES / 2 || self.reserve()
+    }
+
+    /// A file system that cannot reserve space is taken to have it.
+    fn reserve(&mut self) -> bool {
+        let end = self.file.metadata().map_or(0, |file| file.len());
+        let outcome = fallocate(&self.file, FallocateFlags::KEEP_SIZE, end, RESERVE_BYTES);
+        let is_full = matches!(outcome, Err(Errno::NOSPC | Errno::DQUOT));
+        self.reserved = if is_full { 0 } else { RESERVE_BYTES };
+        !is_full
     }
 
     /// Returns once the record is durable. After an error the log must be opened again before the next append.
     pub fn append(&mut self, payload: &[u8]) -> Result<()> {
-        self.file.write_all(&self.format.seal(payload)).map_err(failed("write", &self.path))?;
+        let frame = self.format.seal(payload);
+        self.file.write_all(&frame).map_err(failed("write", &self.path))?;
+        self.reserved = self.reserved.saturating_sub(frame.len() as u64);
+        self.has_room();
         self.file.sync_data().map_err(failed("sync", &self.path))
     }
 }

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::LoadReport;
+
 /// One operator's measurements.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Measured {
@@ -15,17 +17,20 @@ pub struct Measured {
     pub elapsed: Duration,
     /// By an exchange, to other nodes.
     pub bytes_sent: u64,
+    /// To disk, for lack of memory.
+    pub bytes_spilled: u64,
     /// By a scan, on the evidence of zone maps.
     pub rows_skipped: u64,
-    /// By COPY: numbers and times that lost their last digits.
-    pub values_cut: u64,
-    /// By COPY: strings that lost their ends.
-    pub strings_truncated: u64,
+    /// By a scan of an external table: row groups or parts of files that were read, and whole files and row groups that
+    /// their statistics ruled out.
+    pub pieces_read: u64,
+    pub files_skipped: u64,
+    pub row_groups_skipped: u64,
 }
 
 /// Measurements by [`Plan::id`](crate::Plan::id), to which any number of threads and tasks add.
 #[derive(Debug, Default)]
-pub struct Profile(Mutex<BTreeMap<u32, Measured>>);
+pub struct Profile(Mutex<BTreeMap<u32, Measured>>, Mutex<LoadReport>);
 
 impl Profile {
     pub fn add(&self, operator: u32, more: Measured) {
@@ -34,9 +39,20 @@ impl Profile {
         total.rows += more.rows;
         total.elapsed = total.elapsed.max(more.elapsed);
         total.bytes_sent += more.bytes_sent;
+        total.bytes_spilled += more.bytes_spilled;
         total.rows_skipped += more.rows_skipped;
-        total.values_cut += more.values_cut;
-        total.strings_truncated += more.strings_truncated;
+        total.pieces_read += more.pieces_read;
+        total.files_skipped += more.files_skipped;
+        total.row_groups_skipped += more.row_groups_skipped;
+    }
+
+    pub fn add_load(&self, more: LoadReport) {
+        self.1.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).merge(more);
+    }
+
+    /// What has been added so far, which it then forgets.
+    pub fn take_load(&self) -> LoadReport {
+        std::mem::take(&mut self.1.lock().unwrap_or_else(|poisoned| poisoned.into_inner()))
     }
 
     pub fn operators(&self) -> BTreeMap<u32, Measured> {

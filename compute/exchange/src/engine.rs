@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::prelude::SessionConfig;
 use datafusion_distributed::DistributedExt;
@@ -20,9 +21,6 @@ use slipher_storage::Store;
 
 use crate::CpuRuntime;
 use crate::codec::StageCodec;
-
-/// What a sort sets aside so that it can always merge what it has spilled.
-const SORT_MERGE_BYTES: usize = 2 << 20;
 
 /// What all running queries may reserve together. Clones share it, as the nodes of one process do.
 #[derive(Clone)]
@@ -54,6 +52,7 @@ pub struct Engine {
     pub(crate) runtime_env: Arc<RuntimeEnv>,
     store: Store,
     cache: Arc<Cache>,
+    spill_dir: Arc<std::path::Path>,
 }
 
 /// Bytes of Flight messages since the node started.
@@ -73,15 +72,28 @@ impl Engine {
         }
         std::fs::create_dir_all(&spill_dir).map_err(in_spill_dir)?;
         let runtime_env =
-            RuntimeEnvBuilder::new().with_memory_pool(memory.0).with_temp_file_path(spill_dir).build_arc()?;
+            RuntimeEnvBuilder::new().with_memory_pool(memory.0).with_temp_file_path(&spill_dir).build_arc()?;
         let cache = Cache::new(store.clone(), cache_bytes);
-        Ok(Arc::new(Self { cpu, channels, traffic: Traffic::default(), runtime_env, store, cache }))
+        Ok(Arc::new(Self {
+            cpu,
+            channels,
+            traffic: Traffic::default(),
+            runtime_env,
+            store,
+            cache,
+            spill_dir: spill_dir.into(),
+        }))
     }
 
     pub(crate) fn usage(&self, tasks: usize) -> Usage {
         Usage {
             cache_bytes: self.cache.used_bytes() as u64,
             query_bytes: self.runtime_env.memory_pool.reserved() as u64,
+            query_limit_bytes: match self.runtime_env.memory_pool.memory_limit() {
+                MemoryLimit::Finite(bytes) => bytes as u64,
+                _ => 0,
+            },
+            threads: self.cpu.threads() as u32,
             tasks: tasks as u64,
             flight_bytes_to_compute: self.traffic.to_compute.load(Ordering::Relaxed),
             flight_bytes_to_leader: self.traffic.to_leader.load(Ordering::Relaxed),
@@ -96,6 +108,7 @@ impl Engine {
             share,
             profile,
             shared: Arc::default(),
+            spill_dir: Arc::clone(&self.spill_dir),
         };
         Lowering::new(self.store.clone(), resources)
     }
@@ -110,8 +123,5 @@ impl Engine {
 
 /// The settings of every task, on leaders and compute nodes alike.
 pub(crate) fn session_config() -> SessionConfig {
-    SessionConfig::new()
-        .with_create_default_catalog_and_schema(false)
-        .with_sort_spill_reservation_bytes(SORT_MERGE_BYTES)
-        .with_distributed_user_codec(StageCodec)
+    SessionConfig::new().with_create_default_catalog_and_schema(false).with_distributed_user_codec(StageCodec)
 }

@@ -32,8 +32,14 @@ async fn run_in(plan: &Plan, context: TaskContext) -> Result<Table> {
     let dir = tempfile::tempdir().unwrap();
     let store = Store::open_folder(dir.path()).unwrap();
     let cache = Cache::new(store.clone(), 0);
-    let resources =
-        Resources { cache, threads: 2, share: Share::whole(), profile: Arc::default(), shared: Arc::default() };
+    let resources = Resources {
+        cache,
+        threads: 2,
+        share: Share::whole(),
+        profile: Arc::default(),
+        shared: Arc::default(),
+        spill_dir: std::env::temp_dir().into(),
+    };
     let exec = Lowering::new(store, resources).lower(plan, &mut |_| unreachable!())?;
     let mut rows = Vec::new();
     for batch in collect(exec, Arc::new(context)).await? {

@@ -1,10 +1,8 @@
 //! Grouping sets. Each is aggregated from the smallest result so far whose set contains it.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
 
 use slipher_error::Result;
-use slipher_expression::Table;
 use slipher_plan::{Aggregate, AggregateCall, Expr, Field, GroupingSets, Slot};
 use slipher_types::Value;
 
@@ -13,19 +11,12 @@ use crate::held::Held;
 use crate::node::{Kind, Node};
 use crate::run::{Demand, Downstream, Run};
 use crate::sink::Sink;
-use crate::source::Source;
 use crate::step::{Step, StepSpec};
 
 /// The rows of one set, in the operator's own slots.
 struct Level {
     set: Vec<usize>,
-    tables: Vec<Arc<Table>>,
-}
-
-impl Level {
-    fn rows(&self) -> usize {
-        self.tables.iter().map(|table| table.rows).sum()
-    }
+    rows: Held,
 }
 
 pub async fn feed<S: Sink>(
@@ -41,28 +32,26 @@ pub async fn feed<S: Sink>(
     let arguments = calls.iter().map(|(slot, call)| (*slot, &call.args[0]));
     let columns = groups.iter().map(|(slot, key)| (*slot, key)).chain(arguments);
     let slots: Vec<_> = columns.map(|(slot, from)| (from.as_column().expect("it is planned"), slot)).collect();
-    let mut levels = vec![Level { set: (0..groups.len()).collect(), tables: finest.renamed(&slots) }];
-    let mut reservations = Vec::new();
+    let mut levels = vec![Level { set: (0..groups.len()).collect(), rows: finest.renamed(&slots) }];
 
     let mut sets: Vec<_> = spec.sets.iter().enumerate().collect();
     sets.sort_by_key(|(_, set)| Reverse(set.len()));
     for (number, set) in sets {
         let containing = levels.iter().filter(|level| set.iter().all(|key| level.set.contains(key)));
-        let parent = containing.min_by_key(|level| (level.set != *set, level.rows())).expect("the finest has all keys");
-        let mut tables = parent.tables.clone();
+        let parent =
+            containing.min_by_key(|level| (level.set != *set, level.rows.rows())).expect("the finest has all keys");
+        let mut rows = parent.rows.clone();
         if parent.set != *set {
             // A guess. Each key that is dropped merges some groups.
-            let expected = parent.rows() as f64 / 4.0;
-            let source = Node { id: node.id, estimated_rows: expected, kind: Kind::Tables(tables), fields: Vec::new() };
-            let memory;
-            (tables, memory) =
-                aggregate::run(run, &regrouping(spec, set), expected, &source, Demand::default()).await?;
-            reservations.push(memory);
-            levels.push(Level { set: set.clone(), tables: tables.clone() });
+            let estimated_rows = rows.rows() as f64 / 4.0;
+            let source = Node { id: node.id, estimated_rows, kind: Kind::Held(rows), fields: Vec::new() };
+            let groups = aggregate::run(run, &source, &regrouping(spec, set), &source, Demand::default()).await?;
+            rows = groups.into_held(run).await?;
+            levels.push(Level { set: set.clone(), rows: rows.clone() });
         }
         let step = Step::Project { computed: constants(spec, number).into(), outputs: node.slots().into() };
         let own = vec![StepSpec { counts_for: Some(node.id), step }, Step::Split.into()];
-        run.pump(Source::tables(tables), [steps.clone(), own].concat(), sinks).await?;
+        run.pump(rows.source(), [steps.clone(), own].concat(), sinks).await?;
     }
     Ok(())
 }

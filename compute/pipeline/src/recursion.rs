@@ -4,15 +4,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use foldhash::{HashMap, HashSet};
 use slipher_error::{Result, err};
-use slipher_expression::Table;
 use slipher_plan::{Field, Operator, Plan, Recursive, Slot};
 
 use crate::held::Held;
-use crate::join::JoinTable;
+use crate::join::{Built, JoinTable};
 use crate::node::{Inputs, Node};
 use crate::run::{Downstream, Run};
 use crate::sink::Sink;
-use crate::source::Source;
 
 pub struct Recursion {
     spec: Recursive,
@@ -48,7 +46,7 @@ impl Recursion {
         let (mut held, mut slots) = (Held::of(outer, &self.first).await?, self.first.slots());
         let mut rows = 0;
         while held.rows() > 0 {
-            outer.pump(Source::tables(as_fields(&held, &slots, &self.spec.fields)), steps.clone(), sinks).await?;
+            outer.pump(as_fields(&held, &slots, &self.spec.fields).source(), steps.clone(), sinks).await?;
             run.rounds.state().work = Some((held, slots));
             (held, slots) = (Held::of(&run, &self.step).await?, self.step.slots());
             rows += held.rows() as u64;
@@ -74,7 +72,7 @@ fn find_steady_joins(plan: &Plan, joins: &mut HashSet<u32>) -> bool {
     matches!(plan.operator, Operator::WorkTable(_)) || varies.contains(&true)
 }
 
-fn as_fields(held: &Held, slots: &[Slot], fields: &[Field]) -> Vec<Arc<Table>> {
+fn as_fields(held: &Held, slots: &[Slot], fields: &[Field]) -> Held {
     held.renamed(&slots.iter().zip(fields).map(|(slot, field)| (*slot, field.slot)).collect::<Vec<_>>())
 }
 
@@ -83,7 +81,7 @@ impl Rounds {
         self.0.lock().expect("no holder panics")
     }
 
-    pub fn work_table(&self, fields: &[Field]) -> Vec<Arc<Table>> {
+    pub fn work_table(&self, fields: &[Field]) -> Held {
         let state = self.state();
         let (held, slots) = state.work.as_ref().expect("the planner keeps a work table in its step's pipeline");
         as_fields(held, slots, fields)
@@ -94,16 +92,14 @@ impl Rounds {
     }
 
     /// The held side of a steady join, which only the first round has to `build`.
-    pub async fn join_table(
-        &self,
-        join: u32,
-        build: impl Future<Output = Result<Arc<JoinTable>>>,
-    ) -> Result<Arc<JoinTable>> {
+    pub async fn join_table(&self, join: u32, build: impl Future<Output = Result<Built>>) -> Result<Built> {
         if let Some(table) = &self.state().tables[&join] {
-            return Ok(Arc::clone(table));
+            return Ok(Built::Table(Arc::clone(table)));
         }
-        let table = build.await?;
-        self.state().tables.insert(join, Some(Arc::clone(&table)));
-        Ok(table)
+        let built = build.await?;
+        if let Built::Table(table) = &built {
+            self.state().tables.insert(join, Some(Arc::clone(table)));
+        }
+        Ok(built)
     }
 }

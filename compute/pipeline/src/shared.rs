@@ -7,7 +7,6 @@ use foldhash::HashMap;
 use futures::FutureExt;
 use futures::future::{self, BoxFuture};
 use slipher_error::{Error, Result};
-use slipher_expression::Table;
 use slipher_plan::{Field, Plan, Slot};
 
 use crate::held::Held;
@@ -54,7 +53,7 @@ impl SharedTable {
     }
 
     /// The columns at these positions, as these fields.
-    pub async fn read(&self, run: &Run, columns: &[(Field, usize)]) -> Result<Vec<Arc<Table>>> {
+    pub async fn read(&self, run: &Run, columns: &[(Field, usize)]) -> Result<Held> {
         let (node, inputs) = self.definition.get().ok_or_else(|| Error::internal("a shared subplan has no input"))?;
         let computing = self.rows.get_or_init(|| {
             let (run, node) = (run.another(inputs.clone()), Arc::clone(node));

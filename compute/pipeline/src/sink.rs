@@ -15,6 +15,9 @@ pub trait Sink: Send + 'static {
     fn end_unit(&mut self) -> Result<()> {
         Ok(())
     }
+
+    /// The units that it asked for will not be kept apart after all. It has had no rows yet.
+    fn forget_units(&mut self) {}
 }
 
 /// Hands rows to the operator above, and waits while that is behind.

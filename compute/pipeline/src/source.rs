@@ -24,6 +24,7 @@ enum Kind {
     Scan(ScanSource),
     Morsels(Vec<Rows>),
     Jobs { count: usize, workers: usize, run: Box<dyn Fn(usize) -> Result<Rows> + Send + Sync> },
+    InOrder(Mutex<Box<dyn FnMut() -> Result<Option<Rows>> + Send>>),
     Stream { stream: Mutex<SendableRecordBatchStream>, columns: Vec<(Slot, usize)>, ordered: bool },
 }
 
@@ -56,6 +57,11 @@ impl Source {
         Self::new(Kind::Jobs { count, workers, run: Box::new(run) })
     }
 
+    /// Rows that one worker makes, until `next` has no more.
+    pub fn in_order(next: impl FnMut() -> Result<Option<Rows>> + Send + 'static) -> Self {
+        Self::new(Kind::InOrder(Mutex::new(Box::new(next))))
+    }
+
     /// Takes the `wanted` columns from batches of `fields`. An ordered stream is read by one worker.
     pub fn stream(stream: SendableRecordBatchStream, fields: &[Field], wanted: &[Field], ordered: bool) -> Self {
         let columns = fields.iter().enumerate().filter(|(_, field)| wanted.contains(field));
@@ -69,7 +75,7 @@ impl Source {
             Kind::Scan(scan) => scan.units().min(scan.rows().div_ceil(MORSEL_ROWS)),
             Kind::Morsels(morsels) => morsels.iter().map(Rows::count).sum::<usize>().div_ceil(MORSEL_ROWS),
             Kind::Jobs { count, workers, .. } => *count.min(workers),
-            Kind::Stream { ordered: true, .. } => 1,
+            Kind::InOrder(_) | Kind::Stream { ordered: true, .. } => 1,
             Kind::Stream { .. } => usize::MAX,
         }
     }
@@ -82,6 +88,7 @@ impl Source {
             Kind::Jobs { count, run, .. } => {
                 (index < *count).then(|| run(index)).transpose()?.map(Some).map(Unit::Morsel)
             }
+            Kind::InOrder(next) => (next.lock().await)()?.map(Some).map(Unit::Morsel),
             Kind::Stream { stream, columns, .. } => {
                 let batch = {
                     let mut stream = stream.lock().await;

@@ -2,30 +2,36 @@
 
 use std::sync::Arc;
 
+use datafusion::common::runtime::JoinSet;
 use slipher_error::Result;
 use slipher_expression::Rows;
 use slipher_plan::{Measured, Profile};
-use tokio::task::JoinSet;
 
 use crate::sink::Sink;
 use crate::source::Source;
 use crate::step::{RunningStep, StepSpec};
+use crate::turns::Turn;
+
+/// A worker adds its counts to the profile after this many batches, so that monitoring rules see them while it runs.
+const BATCHES_PER_REPORT: u32 = 256;
 
 /// Runs one pipeline to its end, with as many of the sinks as the source has work for.
-pub async fn pump<S: Sink>(source: Source, steps: &[StepSpec], sinks: &mut Vec<S>, profile: &Profile) -> Result<()> {
+pub async fn pump<S: Sink>(
+    source: Source,
+    steps: &[StepSpec],
+    sinks: &mut Vec<S>,
+    profile: &Arc<Profile>,
+) -> Result<()> {
     let count = source.parallelism().min(sinks.len());
     let source = Arc::new(source);
     let workers = sinks.drain(..count).map(|sink| {
+        let rows_out = steps.iter().map(|spec| (spec.counts_for, 0)).collect();
         let steps = steps.iter().map(|spec| spec.step.start()).collect::<Result<Vec<_>>>()?;
-        Ok(Worker { rows_out: vec![0; steps.len()], steps, sink }.run(Arc::clone(&source)))
+        let (profile, turn) = (Arc::clone(profile), Turn::begin());
+        Ok(Worker { steps, rows_out, batches: 0, profile, turn, sink }.run(Arc::clone(&source)))
     });
     let workers = workers.collect::<Result<Vec<_>>>()?;
     for worker in in_parallel(workers, count > 1).await? {
-        for (spec, rows) in steps.iter().zip(worker.rows_out) {
-            if let Some(id) = spec.counts_for {
-                profile.add(id, Measured { rows, ..Measured::default() });
-            }
-        }
         // Those with rows in them go first, so that small pipelines into the same sinks all use the same one.
         sinks.insert(0, worker.sink);
     }
@@ -56,7 +62,11 @@ pub async fn in_parallel<T: Send + 'static>(
 
 struct Worker<S> {
     steps: Vec<RunningStep>,
-    rows_out: Vec<u64>,
+    /// For each step, the operator whose output it counts, and the rows that the profile lacks.
+    rows_out: Vec<(Option<u32>, u64)>,
+    batches: u32,
+    profile: Arc<Profile>,
+    turn: Turn,
     sink: S,
 }
 
@@ -68,7 +78,17 @@ impl<S: Sink> Worker<S> {
             }
             self.sink.end_unit()?;
         }
+        self.report();
         Ok(self)
+    }
+
+    fn report(&mut self) {
+        self.batches = 0;
+        for (operator, rows) in &mut self.rows_out {
+            if let Some(id) = operator {
+                self.profile.add(*id, Measured { rows: std::mem::take(rows), ..Measured::default() });
+            }
+        }
     }
 
     /// Takes each batch as far as it goes before asking a step for its next, so a join that multiplies rows holds only
@@ -77,8 +97,7 @@ impl<S: Sink> Worker<S> {
         self.steps[0].accept(rows)?;
         let mut depth = 0;
         loop {
-            // Where other queries get their turn, and where a cancelled one stops.
-            tokio::task::consume_budget().await;
+            self.turn.offer().await;
             let rows = match self.steps[depth].next_batch()? {
                 Some(rows) if rows.count() == 0 => continue,
                 Some(rows) => rows,
@@ -88,7 +107,11 @@ impl<S: Sink> Worker<S> {
                     continue;
                 }
             };
-            self.rows_out[depth] += rows.count() as u64;
+            self.rows_out[depth].1 += rows.count() as u64;
+            self.batches += 1;
+            if self.batches == BATCHES_PER_REPORT {
+                self.report();
+            }
             if depth + 1 == self.steps.len() {
                 self.sink.push(rows).await?;
             } else {

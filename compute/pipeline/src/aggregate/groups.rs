@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use datafusion::execution::memory_pool::MemoryReservation;
 use slipher_error::{Result, bail};
 use slipher_vector::{Bounds, positions};
 
@@ -19,6 +18,8 @@ pub struct Groups {
     keys: Vec<Word<'static>>,
     count: usize,
     expected: usize,
+    /// In entries.
+    largest_array: u64,
     /// Covers the bounds of `keys`, with room to grow.
     packing: Packing,
     index: Index,
@@ -34,9 +35,11 @@ enum Index {
 }
 
 impl Groups {
-    pub fn new(words: usize, expected: usize) -> Self {
-        let keys = (0..words).map(|_| Word::ZERO).collect();
-        Self { keys, count: 0, expected, packing: Packing { bounds: Vec::new() }, index: Index::Ascending }
+    /// No index starts out larger than `array_bytes`.
+    pub fn new(words: usize, expected: usize, array_bytes: usize) -> Self {
+        let (keys, packing) = ((0..words).map(|_| Word::ZERO).collect(), Packing { bounds: Vec::new() });
+        let largest_array = ((array_bytes / size_of::<u32>()) as u64).min(LARGEST_ARRAY);
+        Self { keys, count: 0, expected, largest_array, packing, index: Index::Ascending }
     }
 
     pub fn count(&self) -> usize {
@@ -47,8 +50,8 @@ impl Groups {
         matches!(self.index, Index::Codes(_) | Index::Tuples(_))
     }
 
-    /// Each row's group. There is at least one row. A new index is added to `memory` before it is made.
-    pub fn assign(&mut self, words: &[Word], rows: usize, memory: &MemoryReservation) -> Result<Vec<u32>> {
+    /// Each row's group. There is at least one row.
+    pub fn assign(&mut self, words: &[Word], rows: usize) -> Result<Vec<u32>> {
         if self.count + rows >= NONE as usize {
             bail!(PROGRAM_LIMIT_EXCEEDED, "a query cannot make more than four billion groups on one node");
         }
@@ -59,7 +62,7 @@ impl Groups {
             return Ok(ids);
         }
         if outgrown || matches!(self.index, Index::Ascending) {
-            self.rebuild(memory)?;
+            self.rebuild();
         }
         let mut new = Vec::new();
         let ids = self.index.assign(&self.packing, words, rows, self.count, |row| new.push(row as u32));
@@ -123,36 +126,19 @@ impl Groups {
         }
     }
 
-    fn rebuild(&mut self, memory: &MemoryReservation) -> Result<()> {
-        // Each group's code and id are at hand meanwhile.
-        let reserve = |index: usize| memory.try_grow(index + self.count * (size_of::<i64>() + size_of::<u32>()));
+    fn rebuild(&mut self) {
         self.index = Index::Ascending;
-        let array_limit =
-            (self.count.max(self.expected) as u64).saturating_mul(ENTRIES_PER_GROUP).clamp(SMALL_ARRAY, LARGEST_ARRAY);
+        let entries = (self.count.max(self.expected) as u64).saturating_mul(ENTRIES_PER_GROUP);
         self.index = match self.packing.size() {
-            Some(size) if size <= array_limit => {
-                reserve(size as usize * size_of::<u32>())?;
+            Some(size) if size <= entries.max(SMALL_ARRAY).min(self.largest_array) => {
                 Index::Array(vec![NONE; size as usize])
             }
-            _ if self.packing.has_codes() => {
-                let keys = self.count.max(self.expected.min(1 << 15));
-                reserve(CodeMap::memory_for(keys))?;
-                Index::Codes(CodeMap::with_capacity(keys))
-            }
-            _ => {
-                reserve(2 * self.count * (self.keys.len() + 1) * size_of::<i64>())?;
-                Index::Tuples(TupleMap::new(&self.packing))
-            }
+            _ if self.packing.has_codes() => Index::Codes(CodeMap::with_capacity(
+                self.count.max(self.expected.min(1 << 15).min(self.largest_array as usize / 16)),
+            )),
+            _ => Index::Tuples(TupleMap::new(&self.packing)),
         };
         self.index.assign(&self.packing, &self.keys, self.count, 0, |_| {});
-        Ok(())
-    }
-
-    /// Whether so many more groups would make the keys or the index move to a larger place.
-    pub fn is_outgrown_by(&self, more: usize) -> bool {
-        let count = self.count + more;
-        self.keys.iter().any(|key| (1..count).contains(&capacity(key)))
-            || matches!(&self.index, Index::Codes(map) if CodeMap::memory_for(count) > map.memory())
     }
 
     pub fn into_words(self) -> Vec<Word<'static>> {

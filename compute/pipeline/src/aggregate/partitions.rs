@@ -14,6 +14,9 @@ use slipher_plan::{Aggregate, Expr};
 use slipher_types::significant;
 use slipher_vector::{Values, Vector};
 
+use crate::sort::Columns;
+use crate::spill::{Frame, Spill, partition_of};
+
 pub const PARTITIONS: usize = 128;
 
 /// Keys, and for each call either its argument or its partial result.
@@ -27,6 +30,24 @@ pub struct Ungrouped {
 pub struct Partitioned {
     pub ordered: Ungrouped,
     starts: [u32; PARTITIONS + 1],
+}
+
+/// An [`Ungrouped`] on disk.
+#[derive(Clone)]
+pub struct SpilledRows {
+    frame: Frame,
+    are_results: bool,
+}
+
+impl SpilledRows {
+    pub fn read(&self, spec: &Aggregate) -> Result<Ungrouped> {
+        let (Columns { rows, vectors }, are_results) = (self.frame.read()?, self.are_results);
+        let mut vectors = vectors.into_iter().map(Arc::new);
+        let keys = vectors.by_ref().take(spec.groups.len()).collect();
+        let values =
+            spec.calls.iter().map(|(_, call)| (are_results || !call.args.is_empty()).then(|| vectors.next())?);
+        Ok(Ungrouped { rows, keys, values: values.collect(), are_results })
+    }
 }
 
 impl Ungrouped {
@@ -60,11 +81,16 @@ impl Ungrouped {
         }
     }
 
-    pub fn partition(&self) -> Partitioned {
+    /// `depth` is how often the rows have been divided before.
+    pub fn partition(&self, depth: u8) -> Partitioned {
         let mut hashes = vec![0; self.rows];
         self.keys.iter().for_each(|key| add_to_hashes(key, &mut hashes));
-        // The top bits, because tables place keys by the bottom ones.
-        let partitions: Vec<u8> = hashes.iter().map(|hash| (hash >> (64 - PARTITIONS.ilog2())) as u8).collect();
+        let partitions: Vec<u8> = match depth {
+            // The top bits, because tables place keys by the bottom ones.
+            0 => hashes.iter().map(|hash| (hash >> (64 - PARTITIONS.ilog2())) as u8).collect(),
+            // A join below may have divided the rows at its own depths.
+            _ => hashes.iter().map(|&hash| partition_of(!hash, depth, PARTITIONS) as u8).collect(),
+        };
         let mut next = [0; 256];
         partitions.iter().for_each(|&partition| next[usize::from(partition)] += 1);
         let mut starts = [0; PARTITIONS + 1];
@@ -80,12 +106,6 @@ impl Ungrouped {
         Partitioned { ordered: self.map(self.rows, |vector| vector.take(&order).with_own_strings()), starts }
     }
 
-    /// The rows and their ordered copy, and each one's hash, partition and place.
-    pub fn memory_to_partition(&self) -> usize {
-        let vectors: usize = self.keys.iter().chain(self.values.iter().flatten()).map(|vector| vector.memory()).sum();
-        2 * vectors + self.rows * (size_of::<u64>() + size_of::<u8>() + size_of::<u32>())
-    }
-
     pub fn memory(&self) -> usize {
         self.keys.iter().chain(self.values.iter().flatten()).map(|vector| vector.memory_with_pool()).sum()
     }
@@ -94,6 +114,17 @@ impl Ungrouped {
 impl Partitioned {
     pub fn rows_of(&self, partition: usize) -> Range<usize> {
         self.starts[partition] as usize..self.starts[partition + 1] as usize
+    }
+
+    /// Each partition's rows, with its number.
+    pub fn write(&self, spill: &Arc<Spill>) -> Result<Vec<(usize, SpilledRows)>> {
+        let Ungrouped { keys, values, are_results, .. } = &self.ordered;
+        let write = |(partition, rows): (usize, Range<usize>)| {
+            let vectors = keys.iter().chain(values.iter().flatten()).map(|vector| vector.slice(rows.clone())).collect();
+            let frame = spill.write(Columns { rows: rows.len(), vectors })?;
+            Ok((partition, SpilledRows { frame, are_results: *are_results }))
+        };
+        (0..PARTITIONS).map(|at| (at, self.rows_of(at))).filter(|(_, rows)| !rows.is_empty()).map(write).collect()
     }
 }
 

@@ -7,9 +7,11 @@ use slipher_error::Result;
 use slipher_expression::{Evaluator, Rows};
 use slipher_plan::Aggregate;
 
-use super::partitions::{Partitioned, Ungrouped};
+use super::partitions::{Partitioned, SpilledRows, Ungrouped};
 use super::table::{GroupTable, Partial};
+use crate::BATCH_ROWS;
 use crate::sink::Sink;
+use crate::spill::Spill;
 
 /// A hash table of more groups is emptied into partitions.
 const MANY_GROUPS: usize = 1 << 18;
@@ -17,9 +19,26 @@ const MANY_GROUPS: usize = 1 << 18;
 const TRIAL_GROUPS: usize = 1 << 15;
 /// Rows are partitioned so many at a time.
 const PARTITIONED_ROWS: usize = 1 << 16;
+/// Groups that have been divided so often, and still do not fit, are an error.
+const LAST_DEPTH: u8 = 3;
+
+/// What the workers of an aggregation share.
+pub struct Setup {
+    pub spec: Arc<Aggregate>,
+    pub spill: Arc<Spill>,
+    pub threads: usize,
+    /// How often the rows have been divided on disk.
+    pub depth: u8,
+}
+
+impl Setup {
+    pub fn table(&self, expected_groups: usize) -> GroupTable {
+        GroupTable::new(&self.spec, expected_groups, self.spill.room() / (4 * self.threads))
+    }
+}
 
 pub struct Aggregator {
-    spec: Arc<Aggregate>,
+    setup: Arc<Setup>,
     expected_groups: usize,
     keys: Vec<Evaluator>,
     args: Vec<Option<Evaluator>>,
@@ -29,7 +48,10 @@ pub struct Aggregator {
     /// Results that share no group with any others.
     pub finished: Vec<Partial>,
     pub partitioned: Vec<Partitioned>,
-    /// For those two. The table reserves for itself.
+    /// The bytes of those two.
+    put_by: usize,
+    /// With the number of each one's partition.
+    pub spilled: Vec<(usize, SpilledRows)>,
     memory: MemoryReservation,
 }
 
@@ -42,23 +64,21 @@ enum Mode {
 }
 
 impl Aggregator {
-    pub fn new(
-        spec: &Arc<Aggregate>,
-        expected_groups: usize,
-        by_unit: bool,
-        memory: MemoryReservation,
-    ) -> Result<Self> {
+    pub fn new(setup: &Arc<Setup>, expected_groups: usize, by_unit: bool, memory: MemoryReservation) -> Result<Self> {
+        let spec = &setup.spec;
         let args = spec.calls.iter().map(|(_, call)| call.args.first().map(Evaluator::new).transpose());
         Ok(Self {
-            spec: Arc::clone(spec),
+            setup: Arc::clone(setup),
             expected_groups,
             keys: spec.groups.iter().map(|(_, expr)| Evaluator::new(expr)).collect::<Result<_>>()?,
             args: args.collect::<Result<_>>()?,
-            table: GroupTable::new(spec, expected_groups, memory.new_empty()),
+            table: setup.table(expected_groups),
             rows_in_table: 0,
             mode: if by_unit { Mode::ByUnit } else { Mode::Table },
             finished: Vec::new(),
             partitioned: Vec::new(),
+            put_by: 0,
+            spilled: Vec::new(),
             memory,
         })
     }
@@ -67,9 +87,13 @@ impl Aggregator {
         self.table.groups()
     }
 
+    pub fn is_by_unit(&self) -> bool {
+        matches!(self.mode, Mode::ByUnit)
+    }
+
     pub fn take_table(&mut self) -> GroupTable {
         self.rows_in_table = 0;
-        std::mem::replace(&mut self.table, GroupTable::new(&self.spec, self.expected_groups, self.memory.new_empty()))
+        std::mem::replace(&mut self.table, self.setup.table(self.expected_groups))
     }
 
     /// Moves all that it holds into its partitions.
@@ -77,18 +101,54 @@ impl Aggregator {
         let rows = match &mut self.mode {
             Mode::Bypass(batches, rows) => {
                 *rows = 0;
-                Ungrouped::concat(&std::mem::take(batches), &self.spec)?
+                Ungrouped::concat(&std::mem::take(batches), &self.setup.spec)?
             }
             _ => self.take_table().into_partial().into(),
         };
         if rows.rows > 0 {
-            let put_by = self.memory.size();
-            self.memory.try_grow(rows.memory_to_partition())?;
-            let partitioned = rows.partition();
-            self.memory.try_resize(put_by + partitioned.ordered.memory())?;
+            let partitioned = rows.partition(self.setup.depth);
+            self.put_by += partitioned.ordered.memory();
             self.partitioned.push(partitioned);
         }
         Ok(())
+    }
+
+    /// Moves all that it holds to disk.
+    pub fn spill(&mut self) -> Result<()> {
+        self.empty_into_partitions()?;
+        let Setup { spill, depth, .. } = &*self.setup;
+        let finished = self.finished.drain(..).map(|partial| Ungrouped::from(partial).partition(*depth));
+        for partitioned in self.partitioned.drain(..).chain(finished) {
+            self.spilled.extend(partitioned.write(spill)?);
+        }
+        self.put_by = 0;
+        self.memory.free();
+        Ok(())
+    }
+
+    pub async fn absorb(&mut self, spilled: &SpilledRows) -> Result<()> {
+        let rows = spilled.read(&self.setup.spec)?;
+        for start in (0..rows.rows).step_by(BATCH_ROWS) {
+            tokio::task::consume_budget().await;
+            self.add(rows.slice(start..rows.rows.min(start + BATCH_ROWS)))?;
+            self.keep_within_memory()?;
+        }
+        Ok(())
+    }
+
+    fn keep_within_memory(&mut self) -> Result<()> {
+        let bytes = self.put_by + self.table.memory();
+        let Setup { spec, spill, threads, depth } = &*self.setup;
+        // In steps, so that a small table never visits the pool.
+        if bytes.abs_diff(self.memory.size()) < spill.least_room() / 8 {
+            return Ok(());
+        }
+        if spec.groups.is_empty() || *depth == LAST_DEPTH {
+            return Ok(self.memory.try_resize(bytes)?);
+        }
+        self.memory.resize(bytes);
+        // All tables may double at once, or be copied into partitions.
+        if bytes > spill.least_room() && spill.is_short(2 * threads * bytes) { self.spill() } else { Ok(()) }
     }
 
     fn add(&mut self, batch: Ungrouped) -> Result<()> {
@@ -116,16 +176,21 @@ impl Sink for Aggregator {
         let keys = self.keys.iter_mut().map(|key| key.evaluate(&mut rows)).collect::<Result<_>>()?;
         let values = self.args.iter_mut().map(|arg| arg.as_mut().map(|arg| arg.evaluate(&mut rows)).transpose());
         let values = values.collect::<Result<_>>()?;
-        self.add(Ungrouped { rows: rows.count(), keys, values, are_results: false })
+        self.add(Ungrouped { rows: rows.count(), keys, values, are_results: false })?;
+        self.keep_within_memory()
     }
 
     fn end_unit(&mut self) -> Result<()> {
         if matches!(self.mode, Mode::ByUnit) && self.table.groups() > 0 {
             self.expected_groups = self.table.groups();
             let partial = self.take_table().into_partial();
-            self.memory.try_grow(partial.memory())?;
+            self.put_by += partial.memory();
             self.finished.push(partial);
         }
         Ok(())
+    }
+
+    fn forget_units(&mut self) {
+        self.mode = Mode::Table;
     }
 }

@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use datafusion::execution::memory_pool::MemoryReservation;
 use slipher_error::Result;
 use slipher_expression::{Table, overflow};
 use slipher_plan::{Aggregate, AggregateFunction};
@@ -14,17 +13,21 @@ use super::Spread;
 use super::accumulator::{Accumulator, Targets};
 use super::groups::Groups;
 use super::partitions::Ungrouped;
+use super::spelling::Spellings;
 use crate::BATCH_ROWS;
 use crate::keys::{KeyEncoder, PoolMemory};
 
-/// A table keeps this much of what it reserved to grow, so that a small one seldom visits the pool.
-const SPARE_BYTES: usize = 1 << 20;
-
 pub struct GroupTable {
-    keys: Vec<(KeyEncoder, PoolMemory, SqlType)>,
+    keys: Vec<Key>,
     groups: Groups,
     accumulators: Vec<Accumulator>,
-    reserved: MemoryReservation,
+}
+
+struct Key {
+    ty: SqlType,
+    encoder: KeyEncoder,
+    pools: PoolMemory,
+    spellings: Spellings,
 }
 
 /// A row for each group. Sums are not yet held to the range of their types.
@@ -35,11 +38,16 @@ pub struct Partial {
 }
 
 impl GroupTable {
-    pub fn new(spec: &Aggregate, expected_groups: usize, reserved: MemoryReservation) -> Self {
+    pub fn new(spec: &Aggregate, expected_groups: usize, array_bytes: usize) -> Self {
+        let key = |ty| Key {
+            ty,
+            encoder: KeyEncoder::default(),
+            pools: PoolMemory::default(),
+            spellings: Spellings::default(),
+        };
         Self {
-            reserved,
-            keys: spec.groups.iter().map(|(_, key)| (KeyEncoder::default(), PoolMemory::default(), key.ty)).collect(),
-            groups: Groups::new(spec.groups.len() * KeyEncoder::WORDS, expected_groups),
+            keys: spec.groups.iter().map(|(_, expr)| key(expr.ty)).collect(),
+            groups: Groups::new(spec.groups.len() * KeyEncoder::WORDS, expected_groups, array_bytes),
             accumulators: spec.calls.iter().map(|(_, call)| Accumulator::new(call)).collect(),
         }
     }
@@ -51,36 +59,26 @@ impl GroupTable {
 
     /// Whether finding a group takes a visit to a hash table, of keys or of their strings.
     pub fn hashes(&self) -> bool {
-        self.groups.hashes() || self.keys.iter().any(|(encoder, ..)| encoder.strings() * 4 > self.groups())
+        self.groups.hashes() || self.keys.iter().any(|key| key.encoder.strings() * 4 > self.groups())
     }
 
     /// There is at least one row.
     pub fn add(&mut self, batch: &Ungrouped) -> Result<()> {
-        if self.groups.is_outgrown_by(batch.rows) {
-            self.reserve(2 * self.memory())?;
-        }
         let mut words = Vec::with_capacity(batch.keys.len() * KeyEncoder::WORDS);
-        for ((encoder, memory, _), key) in self.keys.iter_mut().zip(&batch.keys) {
-            words.extend(encoder.learn(key, memory)?);
+        for (key, column) in self.keys.iter_mut().zip(&batch.keys) {
+            words.extend(key.encoder.learn(column, &mut key.pools)?);
         }
-        let ids = (!words.is_empty()).then(|| self.groups.assign(&words, batch.rows, &self.reserved)).transpose()?;
+        let known = self.groups.count() as u32;
+        let ids = (!words.is_empty()).then(|| self.groups.assign(&words, batch.rows)).transpose()?;
+        for (key, column) in self.keys.iter_mut().zip(&batch.keys).filter(|(key, _)| key.encoder.has_respelt()) {
+            key.spellings.note(column, ids.as_deref().unwrap_or_default(), known);
+        }
         let targets = Targets::new(batch.rows, ids, self.groups());
         for (accumulator, values) in self.accumulators.iter_mut().zip(&batch.values) {
             match values {
                 Some(results) if batch.are_results => accumulator.merge(&targets, results)?,
                 _ => accumulator.update(&targets, values.as_deref())?,
             }
-        }
-        let bytes = self.memory();
-        if self.reserved.size() > bytes + bytes / 8 + SPARE_BYTES {
-            self.reserved.resize(bytes + bytes / 8);
-        }
-        self.reserve(bytes)
-    }
-
-    fn reserve(&self, bytes: usize) -> Result<()> {
-        if bytes > self.reserved.size() {
-            self.reserved.try_resize(bytes + (bytes / 8).min(SPARE_BYTES))?;
         }
         Ok(())
     }
@@ -96,15 +94,16 @@ impl GroupTable {
     pub fn into_partial(self) -> Partial {
         let rows = self.groups();
         let mut words = self.groups.into_words().into_iter();
-        let decode = |(encoder, _, ty): (KeyEncoder, _, _)| {
-            encoder.decode(std::array::from_fn(|_| words.next().expect("each key has its words")), rows, ty)
+        let decode = |Key { ty, encoder, spellings, .. }| {
+            let words = std::array::from_fn(|_| words.next().expect("each key has its words"));
+            spellings.restore(encoder.decode(words, rows, ty))
         };
         let results = self.accumulators.into_iter().map(|accumulator| accumulator.into_vector(rows)).collect();
         Partial { rows, keys: self.keys.into_iter().map(decode).collect(), results }
     }
 
-    fn memory(&self) -> usize {
-        let strings: usize = self.keys.iter().map(|(encoder, ..)| encoder.memory()).sum();
+    pub fn memory(&self) -> usize {
+        let strings: usize = self.keys.iter().map(|key| key.encoder.memory() + key.spellings.memory()).sum();
         strings + self.groups.memory() + self.accumulators.iter().map(Accumulator::memory).sum::<usize>()
     }
 }

@@ -2,6 +2,7 @@
 
 mod index;
 mod probe;
+mod spilled;
 mod table;
 
 use std::sync::Arc;
@@ -9,12 +10,15 @@ use std::sync::Arc;
 pub use probe::Probe;
 use slipher_plan::{Comparison, Expr, Field, Join, JoinKey, JoinKind, Op, Slot};
 use slipher_types::Value;
-pub use table::{Collector, JoinTable, KeyFilter};
+pub use spilled::SpilledJoin;
+pub use table::{Built, JoinTable, KeyFilter};
 
+use crate::collect::Layout;
 use crate::node::{Node, same_values};
 
 type KeyFilters = Vec<(Slot, Arc<KeyFilter>)>;
 
+#[derive(Clone)]
 pub struct JoinSpec {
     pub kind: JoinKind,
     pub keys: Vec<JoinKey>,
@@ -26,6 +30,10 @@ pub struct JoinSpec {
     /// The columns of each side that are read above the join.
     left_outputs: Vec<Field>,
     right_outputs: Vec<Field>,
+    /// How often the rows have been divided on disk. Above 0, this joins some partitions of a join that has spilled.
+    depth: u8,
+    /// Whether any held row of that whole join has a NULL key.
+    whole_has_null_key: bool,
 }
 
 impl JoinSpec {
@@ -43,7 +51,24 @@ impl JoinSpec {
         let output = |side: &[Field]| side.iter().filter(|field| outputs.contains(field)).copied().collect();
         let held =
             right.iter().filter(|field| outputs.contains(field) || tested.contains(&field.slot)).copied().collect();
-        Self { kind, keys, conditions, null_aware, held, left_outputs: output(left), right_outputs: output(right) }
+        let (left_outputs, right_outputs) = (output(left), output(right));
+        Self {
+            kind,
+            keys,
+            conditions,
+            null_aware,
+            held,
+            left_outputs,
+            right_outputs,
+            depth: 0,
+            whole_has_null_key: false,
+        }
+    }
+
+    /// For one side's keys, and then its other `columns`.
+    fn layout(&self, columns: Vec<Expr>) -> Layout {
+        let nulls_match = self.keys.iter().map(|key| key.nulls_match).collect();
+        Layout { columns, nulls_match, depth: self.depth, to_disk: false }
     }
 
     pub fn keeps_right(&self) -> bool {

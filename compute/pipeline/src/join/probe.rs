@@ -70,8 +70,12 @@ impl Probe {
                 false => batch.hits.rows.iter().for_each(|&row| batch.matched[row as usize] = true),
             }
         }
-        if spec.null_aware && table.held.rows > 0 {
-            batch.unknown = if table.has_null_key { Some(vec![true; count]) } else { keys[0].nulls.clone() };
+        if spec.null_aware && (table.held.rows > 0 || spec.depth > 0) {
+            batch.unknown = if table.has_null_key || spec.whole_has_null_key {
+                Some(vec![true; count])
+            } else {
+                keys[0].nulls.clone()
+            };
         }
         self.batch = Some(batch);
         Ok(())

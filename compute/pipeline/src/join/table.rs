@@ -6,20 +6,27 @@ use std::sync::{Arc, OnceLock};
 use datafusion::execution::memory_pool::MemoryReservation;
 use futures::future::try_join;
 use slipher_error::{Result, bail};
-use slipher_expression::{Evaluator, KeySet, Rows, Table};
-use slipher_plan::{Expr, Field, JoinKey, JoinKind};
+use slipher_expression::{KeySet, Rows, Table};
+use slipher_plan::{Expr, JoinKey, JoinKind};
 use slipher_types::{Repr, SqlType};
 use slipher_vector::{Packed, Selection, Values, Vector, positions};
 
 use super::index::Index;
+use super::spilled::LAST_DEPTH;
 use super::{JoinSpec, KeyFilters, padding};
 use crate::MORSEL_ROWS;
+use crate::collect::{Collected, Collector, Divided, collect};
 use crate::node::{Node, same_values};
 use crate::run::{Demand, Run};
-use crate::sink::Sink;
 use crate::source::Source;
+use crate::spill::Spill;
 use crate::step::Step;
 use crate::worker::in_parallel;
+
+pub enum Built {
+    Table(Arc<JoinTable>),
+    Spilled(Divided),
+}
 
 pub struct JoinTable {
     pub(super) spec: Arc<JoinSpec>,
@@ -45,11 +52,15 @@ impl KeyFilter {
 }
 
 impl JoinTable {
-    pub async fn build(run: &Run, spec: &Arc<JoinSpec>, input: &Node, demand: Demand) -> Result<Arc<Self>> {
+    pub async fn build(run: &Run, id: u32, spec: &Arc<JoinSpec>, input: &Node, demand: Demand) -> Result<Built> {
         let keys = spec.keys.iter().map(|key| key.right.clone());
         let columns: Vec<Expr> = keys.chain(spec.held.iter().map(|field| field.expr())).collect();
-        let mut collectors = run.drain(input, demand, || Collector::new(&columns, run.reservation())).await?;
-        let rows: usize = collectors.iter().map(|collector| collector.rows).sum();
+        let spill = (spec.depth < LAST_DEPTH).then(|| Spill::new(run, id));
+        let mut collectors = match collect(run, input, demand, spec.layout(columns.clone()), spill).await? {
+            Collected::Memory(collectors) => collectors,
+            Collected::Disk(divided) => return Ok(Built::Spilled(divided)),
+        };
+        let rows: usize = collectors.iter().map(Collector::rows).sum();
         if rows > u32::MAX as usize / 2 {
             bail!(PROGRAM_LIMIT_EXCEEDED, "a join cannot hold more than two billion rows on one node");
         }
@@ -73,8 +84,8 @@ impl JoinTable {
         let held = Table { rows, columns: spec.held.iter().map(|field| field.slot).zip(packed).collect() };
         let flags = if spec.keeps_right() { rows } else { 0 };
         let memory = run.reservation();
-        memory.try_grow(index.memory() + held.memory() + flags + keys.iter().map(Vector::memory).sum::<usize>())?;
-        Ok(Arc::new(Self {
+        memory.grow(index.memory() + held.memory() + flags + keys.iter().map(Vector::memory).sum::<usize>());
+        Ok(Built::Table(Arc::new(Self {
             spec: Arc::clone(spec),
             has_null_key: keys.iter().flat_map(|key| &key.nulls).any(|nulls| nulls.contains(&true)),
             key_filters: key_filters(spec, &index, keys),
@@ -82,7 +93,7 @@ impl JoinTable {
             held: Arc::new(held),
             matched: (0..flags).map(|_| AtomicBool::new(false)).collect(),
             _memory: memory,
-        }))
+        })))
     }
 
     /// False if no left row can match or be kept.
@@ -136,57 +147,4 @@ fn key_filters(spec: &JoinSpec, index: &Index, columns: Vec<Vector>) -> KeyFilte
         Some((same_values(&key.left)?, Arc::new(filter)))
     };
     spec.keys.iter().zip(columns).enumerate().filter_map(filter).collect()
-}
-
-/// Keeps some columns of all rows that it is given.
-pub struct Collector {
-    columns: Vec<Evaluator>,
-    /// By column.
-    batches: Vec<Vec<Arc<Vector>>>,
-    rows: usize,
-    /// Each column's last pool, whose bytes are already counted.
-    pools: Vec<u64>,
-    memory: MemoryReservation,
-}
-
-impl Collector {
-    pub fn rows(&self) -> usize {
-        self.rows
-    }
-
-    /// `fields` name its columns.
-    pub fn into_table(self, fields: &[Field]) -> Result<Arc<Table>> {
-        let column = |(field, parts): (&Field, Vec<_>)| Ok((field.slot, Vector::concat(&parts, field.ty)?));
-        Ok(Table::wrap(self.rows, fields.iter().zip(self.batches).map(column).collect::<Result<Vec<_>>>()?))
-    }
-
-    pub fn new(columns: &[Expr], memory: MemoryReservation) -> Result<Self> {
-        let (batches, pools) = (vec![Vec::new(); columns.len()], vec![0; columns.len()]);
-        Ok(Self {
-            columns: columns.iter().map(Evaluator::new).collect::<Result<_>>()?,
-            batches,
-            rows: 0,
-            pools,
-            memory,
-        })
-    }
-}
-
-impl Sink for Collector {
-    async fn push(&mut self, mut rows: Rows) -> Result<()> {
-        // The index needs about this much for each row, and must not be the first to find that it is not there.
-        let mut bytes = rows.count() * 16;
-        for ((column, batches), last_pool) in self.columns.iter_mut().zip(&mut self.batches).zip(&mut self.pools) {
-            let vector = column.evaluate(&mut rows)?;
-            bytes += vector.memory();
-            if let Values::Text(_, pool) = &vector.values
-                && std::mem::replace(last_pool, pool.id()) != pool.id()
-            {
-                bytes += pool.memory();
-            }
-            batches.push(vector);
-        }
-        self.rows += rows.count();
-        Ok(self.memory.try_grow(bytes)?)
-    }
 }

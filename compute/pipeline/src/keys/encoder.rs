@@ -72,6 +72,11 @@ impl KeyEncoder {
         Vector { values, nulls }
     }
 
+    /// Whether it has learnt equal strings that differ in their trailing blanks, of which it keeps the first.
+    pub fn has_respelt(&self) -> bool {
+        self.strings.has_respelt
+    }
+
     /// How many distinct ones it has seen.
     pub fn strings(&self) -> usize {
         self.strings.count()

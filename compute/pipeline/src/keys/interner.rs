@@ -18,6 +18,7 @@ pub struct Interner {
     /// Each string's number, with part of its hash, so that growing reads no text.
     table: HashTable<(u32, u32)>,
     hasher: RandomState,
+    pub has_respelt: bool,
 }
 
 /// The numbers already found for the codes of the last two pools, so that a dictionary's strings are hashed once.
@@ -66,6 +67,7 @@ impl Interner {
         let mut full = false;
         let values = memory.translate(codes, pool, |code| {
             let (hash, known) = self.look_up(pool.bytes(code));
+            self.has_respelt |= known.is_some_and(|known| self.strings.bytes(known).len() != pool.bytes(code).len());
             known.unwrap_or_else(|| {
                 full |= self.strings.size() > PoolBuilder::MAX_BYTES;
                 let number = self.strings.push(if full { "" } else { pool.get(code) });

@@ -23,11 +23,6 @@ impl CodeMap {
         (keys * 2).next_power_of_two().max(16)
     }
 
-    /// The bytes that a map of so many keys takes.
-    pub fn memory_for(keys: usize) -> usize {
-        Self::slots_for(keys) * size_of::<(i64, u32)>()
-    }
-
     /// Each code's id. Calls `on_new` with the position of each that it has not seen before.
     pub fn assign(&mut self, codes: &[i64], mut on_new: impl FnMut(usize)) -> Vec<u32> {
         self.prefetch(codes.iter().copied());

@@ -72,7 +72,7 @@ impl ScanSource {
             let segments: Vec<_> = stream::iter(segments).map(open).buffered(FOOTERS_IN_FLIGHT).try_collect().await?;
             let pieces =
                 segments.iter().flat_map(|(segment, shared)| {
-                    let blocks = segment.blocks().iter().enumerate();
+                    let blocks = segment.blocks().iter().enumerate().filter(|(index, _)| segment.has_live_rows(*index));
                     blocks.filter(|(_, block)| zones.may_pass(&|column| block.zone(column))).map(|(index, block)| {
                         Piece { segment: Arc::clone(segment), block: index, rows: 0..block.rows, shared: *shared }
                     })

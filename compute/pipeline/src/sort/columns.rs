@@ -27,12 +27,6 @@ impl Shape {
     pub fn position(&self, slot: Slot) -> usize {
         self.fields.iter().position(|field| field.slot == slot).expect("an input has the columns that are read")
     }
-
-    pub fn sort_keys(&self) -> Vec<SortKey> {
-        let key =
-            |&Key { column, descending, nulls_first }| SortKey { field: self.fields[column], descending, nulls_first };
-        self.keys.iter().map(key).collect()
-    }
 }
 
 /// A vector for each of a [`Shape`]'s fields.
@@ -42,8 +36,12 @@ pub struct Columns {
 }
 
 impl Columns {
-    pub fn gather(mut rows: Rows, fields: &[Field]) -> Self {
-        let shared: Vec<_> = fields.iter().map(|field| rows.column(field.slot)).collect();
+    pub fn gather(rows: Rows, fields: &[Field]) -> Self {
+        Self::of_slots(rows, fields.iter().map(|field| &field.slot))
+    }
+
+    pub fn of_slots<'a>(mut rows: Rows, slots: impl IntoIterator<Item = &'a Slot>) -> Self {
+        let shared: Vec<_> = slots.into_iter().map(|slot| rows.column(*slot)).collect();
         let count = rows.count();
         drop(rows);
         Self { rows: count, vectors: shared.into_iter().map(std::sync::Arc::unwrap_or_clone).collect() }

@@ -1,22 +1,19 @@
-//! Takes in all of an input: into memory while it fits there, and else into a sort that spills.
+//! Takes in all of an input: into memory while it fits there, and else into sorted runs on disk.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use datafusion::execution::SendableRecordBatchStream;
 use datafusion::execution::memory_pool::MemoryReservation;
-use datafusion::physical_plan::stream::RecordBatchReceiverStreamBuilder;
-use futures::future::try_join;
 use slipher_error::Result;
 use slipher_expression::Rows;
-use slipher_plan::arrow_schema;
-use slipher_vector::{Selection, Values, Vector};
+use slipher_vector::{Values, Vector};
 
-use super::{Chunk, Columns, Shape, stock};
-use crate::BATCH_ROWS;
+use super::merge::{SortedRun, write_run};
+use super::{Chunk, Columns, Merge, Shape};
 use crate::node::Node;
 use crate::run::{Demand, Run};
-use crate::sink::{Output, Sink};
+use crate::sink::Sink;
+use crate::spill::Spill;
+use crate::worker::in_parallel;
 
 /// Few enough rows to be rearranged within the processor's cache.
 pub const CHUNK_ROWS: usize = 32_768;
@@ -30,44 +27,49 @@ pub enum Held {
     /// The reservation is twice what the chunks need, which leaves room for a sorted copy.
     Chunks(Vec<Chunk>, Arc<MemoryReservation>),
     /// In the order of the shape's keys.
-    Spilled(SendableRecordBatchStream),
+    Spilled(Merge),
 }
 
 /// Each worker has a copy of `arrange`, which makes its chunks.
-pub async fn hold<A>(run: &Run, input: &Node, demand: Demand, shape: &Arc<Shape>, arrange: A) -> Result<Held>
+pub async fn hold<A>(
+    run: &Run,
+    input: &Node,
+    demand: Demand,
+    shape: &Arc<Shape>,
+    spill: &Arc<Spill>,
+    arrange: A,
+) -> Result<Held>
 where
     A: FnMut(Columns) -> Chunk + Clone + Send + Sync + 'static,
 {
-    let schema = arrow_schema(&shape.fields);
-    let channel = RecordBatchReceiverStreamBuilder::new(Arc::clone(&schema), run.resources.threads.max(1));
-    let overflow = Output::new(shape.fields.clone(), schema, channel.tx());
     let memory = Arc::new(run.reservation());
-    let shared = (Arc::clone(&memory), Arc::new(AtomicBool::new(false)));
-    // This owns a sender, so the channel closes when it and the holders are dropped.
-    let holder = move || {
+    let holder = || {
         Ok(Holder {
             shape: Arc::clone(shape),
             arrange: arrange.clone(),
             batches: Vec::new(),
             unsealed: (0, 0),
             chunks: Vec::new(),
-            memory: Arc::clone(&shared.0),
-            full: Arc::clone(&shared.1),
-            overflow: overflow.clone(),
+            reserved: 0,
+            runs: Vec::new(),
+            memory: Arc::clone(&memory),
+            spill: Arc::clone(spill),
+            threads: run.resources.threads,
         })
     };
-    let filling = async move {
-        let mut holders = run.drain(input, demand, holder).await?;
-        for holder in &mut holders {
-            holder.seal()?;
-        }
-        for holder in &mut holders {
-            holder.overflow_if_full().await?;
-        }
-        Ok(holders.into_iter().flat_map(|holder| holder.chunks).collect())
-    };
-    let (chunks, spilled) = try_join(filling, stock::sort(channel.build(), shape, run.context())).await?;
-    Ok(spilled.map_or(Held::Chunks(chunks, memory), Held::Spilled))
+    let mut holders = run.drain(input, demand, holder).await?;
+    holders.iter_mut().try_for_each(Holder::seal)?;
+    if !spill.has_begun() {
+        return Ok(Held::Chunks(holders.into_iter().flat_map(|holder| holder.chunks).collect(), memory));
+    }
+    let empty = |mut holder: Holder<A>| async move { holder.write_run().map(|()| holder.runs) };
+    let runs = in_parallel(holders.into_iter().map(empty).collect(), true).await?.concat();
+    Merge::new(runs, shape, spill).await.map(Held::Spilled)
+}
+
+/// For rows that fitted in memory, but leave no room for what is to be done with them.
+pub async fn spill_chunks(chunks: Vec<Chunk>, shape: &Arc<Shape>, spill: &Arc<Spill>) -> Result<Merge> {
+    Merge::new(vec![write_run(chunks, shape, spill)?], shape, spill).await
 }
 
 struct Holder<A> {
@@ -77,10 +79,12 @@ struct Holder<A> {
     /// The rows and the bytes of `batches`.
     unsealed: (usize, usize),
     chunks: Vec<Chunk>,
-    /// Shared by all workers, as is the next.
+    /// The chunks' part of `memory`, which all workers share.
+    reserved: usize,
+    runs: Vec<SortedRun>,
     memory: Arc<MemoryReservation>,
-    full: Arc<AtomicBool>,
-    overflow: Output,
+    spill: Arc<Spill>,
+    threads: usize,
 }
 
 impl<A: FnMut(Columns) -> Chunk> Holder<A> {
@@ -94,26 +98,19 @@ impl<A: FnMut(Columns) -> Chunk> Holder<A> {
         let chunk = (self.arrange)(columns);
         let bytes = (2 * bytes).div_ceil(rows).max(MIN_BYTES_PER_ROW) * chunk.rows();
         self.chunks.push(chunk);
-        if !self.full.load(Ordering::Relaxed)
-            && (self.memory.try_grow(bytes).is_err() || self.memory.size() > MAX_BYTES)
-        {
-            self.full.store(true, Ordering::Relaxed);
-        }
-        Ok(())
+        self.reserved += bytes;
+        self.memory.grow(bytes);
+        // A worker that holds less than its share leaves the writing to the others, or its runs would be short.
+        let held = self.memory.size();
+        let is_full = self.spill.is_short(held) || held > MAX_BYTES;
+        if is_full && self.reserved * self.threads >= held { self.write_run() } else { Ok(()) }
     }
 
-    async fn overflow_if_full(&mut self) -> Result<()> {
-        if !self.full.load(Ordering::Relaxed) {
-            return Ok(());
+    fn write_run(&mut self) -> Result<()> {
+        if !self.chunks.is_empty() {
+            self.runs.push(write_run(std::mem::take(&mut self.chunks), &self.shape, &self.spill)?);
         }
-        // The other sort reserves for the rows as it takes them over, and could not begin in a pool that is full.
-        self.memory.free();
-        while let Some(chunk) = self.chunks.pop() {
-            for start in (0..chunk.rows()).step_by(BATCH_ROWS) {
-                let rows = Selection::Range(start as u32..chunk.rows().min(start + BATCH_ROWS) as u32);
-                self.overflow.push(chunk.unpack(&rows).into_rows(&self.shape.fields)).await?;
-            }
-        }
+        self.memory.shrink(std::mem::take(&mut self.reserved));
         Ok(())
     }
 }
@@ -124,10 +121,7 @@ impl<A: FnMut(Columns) -> Chunk + Send + 'static> Sink for Holder<A> {
         self.unsealed.0 += batch.rows;
         self.unsealed.1 += batch.vectors.iter().map(bytes_of).sum::<usize>();
         self.batches.push(batch);
-        if self.unsealed.0 >= CHUNK_ROWS || self.unsealed.1 >= CHUNK_BYTES {
-            self.seal()?;
-        }
-        self.overflow_if_full().await
+        if self.unsealed.0 >= CHUNK_ROWS || self.unsealed.1 >= CHUNK_BYTES { self.seal() } else { Ok(()) }
     }
 }
 

@@ -1,37 +1,37 @@
 //! ORDER BY, and the means of ordering rows that windows share.
 //!
 //! A sort for the first few rows keeps only those (`top`). Any other holds its input (`hold`), divides it into ranges of
-//! keys (`ranges`) and sorts each as integers (`order`). Input that turns out not to fit goes to disk instead (`stock`).
+//! keys (`ranges`) and sorts each as integers (`order`). Input that turns out not to fit goes to disk instead (`merge`).
 
 mod columns;
+mod comparable;
 mod digits;
 mod hold;
 mod key;
+mod merge;
 mod order;
 mod ranges;
-mod stock;
 mod top;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 pub use columns::{Chunk, Columns, Shape};
-use datafusion::execution::SendableRecordBatchStream;
+pub use comparable::ordering;
 use datafusion::execution::memory_pool::MemoryReservation;
-use datafusion::physical_plan::limit::LimitStream;
-use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet};
-pub use hold::{CHUNK_ROWS, Held, hold};
+pub use hold::{CHUNK_ROWS, Held, hold, spill_chunks};
 pub use key::{Key, compare_rows, compare_values, equal_runs};
+pub use merge::Merge;
 pub use order::order;
 pub use ranges::sort as sort_chunks;
 use slipher_error::Result;
 use slipher_plan::{Operator, Plan, SortKey};
-pub use stock::ordering;
 pub use top::Cutoff;
 
 use crate::node::Node;
 use crate::run::{Demand, Run};
 use crate::source::Source;
+use crate::spill::Spill;
 
 /// Keeping the first rows cannot spill. For more than this, all are held.
 const MAX_TOP_ROWS: usize = 100_000;
@@ -71,12 +71,14 @@ pub async fn run(run: &Run, spec: &SortSpec, input: &Node) -> Result<(Source, Op
         let (first, memory) = top::first(run, input, &shape, wanted.end).await?;
         (vec![first.slice(wanted.start.min(first.rows)..first.rows)], Some(Arc::new(memory)))
     } else {
-        match hold(run, input, Demand::default(), &shape, Chunk::whole).await? {
+        match hold(run, input, Demand::default(), &shape, &Spill::new(run, spec.id), Chunk::whole).await? {
             Held::Chunks(chunks, memory) => {
                 (sort_chunks(chunks, &shape, wanted, run.resources.threads).await?, Some(memory))
             }
             Held::Spilled(sorted) => {
-                return Ok((Source::stream(only(sorted, wanted), &shape.fields, &shape.fields, true), None));
+                let memory = run.reservation();
+                memory.grow(sorted.memory());
+                return Ok((only(sorted, wanted, shape), Some(Arc::new(memory))));
             }
         }
     };
@@ -84,7 +86,14 @@ pub async fn run(run: &Run, spec: &SortSpec, input: &Node) -> Result<(Source, Op
     Ok((Source::jobs(pieces.len(), 1, move |piece| Ok(pieces[piece].clone())), memory))
 }
 
-fn only(batches: SendableRecordBatchStream, wanted: Range<usize>) -> SendableRecordBatchStream {
-    let metrics = BaselineMetrics::new(&ExecutionPlanMetricsSet::new(), 0);
-    Box::pin(LimitStream::new(batches, wanted.start, Some(wanted.len()), metrics))
+fn only(mut sorted: Merge, wanted: Range<usize>, shape: Arc<Shape>) -> Source {
+    let mut passed = 0;
+    Source::in_order(move || {
+        let Some(columns) = (passed < wanted.end).then(|| sorted.next()).transpose()?.flatten() else {
+            return Ok(None);
+        };
+        let [start, end] = [wanted.start, wanted.end].map(|place| place.saturating_sub(passed).min(columns.rows));
+        passed += columns.rows;
+        Ok(Some(columns.into_rows(&shape.fields).slice(start..end)))
+    })
 }

@@ -115,8 +115,10 @@ impl TestTable {
             sort_key: Vec::new(),
             interleaved: false,
         };
-        let scan =
-            Plan::new(Operator::Scan(Scan { table: table.into(), columns: read, segments, replicated: false }), []);
+        let scan = Plan::new(
+            Operator::Scan(Scan { table: table.into(), columns: read, segments, replicated: false, external: None }),
+            [],
+        );
         Self { batch: RecordBatch::try_new(arrow_schema(&fields), arrays).unwrap(), fields, scan }
     }
 }

@@ -2,6 +2,7 @@
 
 mod data;
 mod sort;
+mod spill;
 mod window;
 
 use std::sync::Arc;
@@ -31,31 +32,41 @@ fn seeds() -> std::ops::Range<u64> {
 }
 
 async fn run(plan: &Plan, threads: usize, context: &SessionContext) -> Result<Vec<RecordBatch>> {
+    Ok(run_and_count_spill(plan, threads, context).await?.0)
+}
+
+async fn run_and_count_spill(plan: &Plan, threads: usize, context: &SessionContext) -> Result<(Vec<RecordBatch>, u64)> {
     let folder = tempfile::tempdir()?;
     let cache = Cache::new(Store::open_folder(folder.path())?, 1 << 20);
-    let resources =
-        Resources { cache, threads, share: Share::whole(), profile: Arc::default(), shared: Arc::default() };
+    let (share, profile, spill_dir) = (Share::whole(), Arc::<Profile>::default(), folder.path().into());
+    let resources = Resources { cache, threads, share, profile: profile.clone(), shared: Arc::default(), spill_dir };
     let exec = PipelineExec::try_new(plan, resources, &mut |_| unreachable!())?;
-    Ok(collect(Arc::new(exec), context.task_ctx()).await?)
+    let batches = collect(Arc::new(exec), context.task_ctx()).await?;
+    Ok((batches, profile.operators().values().map(|measured| measured.bytes_spilled).sum()))
+}
+
+fn with_memory(bytes: usize) -> SessionContext {
+    let runtime = RuntimeEnvBuilder::new().with_memory_limit(bytes, 1.0).build_arc().unwrap();
+    SessionContext::new_with_config_rt(SessionConfig::new(), runtime)
+}
+
+fn sorted_rows(plan: &Plan, batches: Vec<RecordBatch>) -> Vec<Vec<u8>> {
+    let schema = arrow_schema(&plan.fields());
+    let conform = |batch: &RecordBatch| {
+        let columns = batch.columns().iter().zip(schema.fields()).map(|(c, f)| cast(c, f.data_type()).unwrap());
+        RecordBatch::try_new(schema.clone(), columns.collect()).unwrap()
+    };
+    let all = concat_batches(&schema, &batches.iter().map(conform).collect::<Vec<_>>()).unwrap();
+    let converter = RowConverter::new(schema.fields().iter().map(|f| SortField::new(f.data_type().clone())).collect());
+    let rows = converter.unwrap().convert_columns(all.columns()).unwrap();
+    let mut rows: Vec<Vec<u8>> = rows.iter().map(|row| row.as_ref().to_vec()).collect();
+    rows.sort_unstable();
+    rows
 }
 
 async fn assert_same(plan: &Plan, expected: DataFrame, seed: u64) {
-    let schema = arrow_schema(&plan.fields());
-    let sorted_rows = |batches: Vec<RecordBatch>| {
-        let conform = |batch: &RecordBatch| {
-            let columns = batch.columns().iter().zip(schema.fields()).map(|(c, f)| cast(c, f.data_type()).unwrap());
-            RecordBatch::try_new(schema.clone(), columns.collect()).unwrap()
-        };
-        let all = concat_batches(&schema, &batches.iter().map(conform).collect::<Vec<_>>()).unwrap();
-        let converter =
-            RowConverter::new(schema.fields().iter().map(|f| SortField::new(f.data_type().clone())).collect());
-        let rows = converter.unwrap().convert_columns(all.columns()).unwrap();
-        let mut rows: Vec<Vec<u8>> = rows.iter().map(|row| row.as_ref().to_vec()).collect();
-        rows.sort_unstable();
-        rows
-    };
-    let found = sorted_rows(run(plan, 1 + seed as usize % 5, &SessionContext::new()).await.unwrap());
-    let expected = sorted_rows(expected.collect().await.unwrap());
+    let found = sorted_rows(plan, run(plan, 1 + seed as usize % 5, &SessionContext::new()).await.unwrap());
+    let expected = sorted_rows(plan, expected.collect().await.unwrap());
     assert!(found == expected, "seed {seed}: {} rows, and {} from DataFusion", found.len(), expected.len());
 }
 
@@ -218,14 +229,6 @@ fn grouped_pairs(count: i64) -> Plan {
 async fn many_groups_are_merged_by_partition() {
     let batches = run(&grouped_pairs(600), 6, &SessionContext::new()).await.unwrap();
     assert_eq!(batches.iter().map(RecordBatch::num_rows).sum::<usize>(), 360_000);
-}
-
-#[tokio::test]
-async fn a_query_that_outgrows_its_memory_fails_and_frees_it() {
-    let runtime = RuntimeEnvBuilder::new().with_memory_limit(1 << 20, 1.0).build_arc().unwrap();
-    let context = SessionContext::new_with_config_rt(SessionConfig::new(), Arc::clone(&runtime));
-    assert_eq!(run(&grouped_pairs(600), 1, &context).await.unwrap_err().state(), SqlState::OUT_OF_MEMORY);
-    assert_eq!(runtime.memory_pool.reserved(), 0);
 }
 
 #[tokio::test]

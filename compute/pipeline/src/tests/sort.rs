@@ -5,11 +5,9 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use datafusion::datasource::memory::MemorySourceConfig;
-use datafusion::execution::memory_pool::FairSpillPool;
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::physical_plan::collect;
 use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion::prelude::SessionContext;
 use rand::prelude::*;
 use slipher_plan::*;
 use slipher_types::{SqlType, Value};
@@ -48,9 +46,7 @@ pub async fn stock_sort(batch: &RecordBatch, keys: &[SortKey]) -> RecordBatch {
 
 /// Too little memory for 100,000 rows.
 pub fn cramped() -> SessionContext {
-    let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(5 << 20))).build_arc().unwrap();
-    let config = SessionConfig::new().with_batch_size(512).with_sort_spill_reservation_bytes(256 << 10);
-    SessionContext::new_with_config_rt(config, runtime)
+    super::with_memory(2 << 20)
 }
 
 async fn assert_sorts(seed: u64, rows: usize, parts: &[(usize, Option<usize>)], context: &SessionContext) {

@@ -65,18 +65,24 @@ fn by_peers<T: Copy>(
 fn ntile(tiles: &Vector, layout: &Layout) -> Result<Vector> {
     let mut results = Vec::with_capacity(layout.rows);
     for partition in &layout.partitions {
-        let (Ok(tiles @ 1..), false) =
-            (usize::try_from(tiles.as_ints()[partition.start]), tiles.is_null(partition.start))
-        else {
-            bail!(INVALID_PARAMETER_VALUE, "argument of ntile must be greater than zero");
-        };
-        // The first tiles take one row more than the others.
-        let rows = partition.len();
-        for tile in 0..tiles.min(rows) {
-            results.resize(results.len() + rows / tiles + usize::from(tile < rows % tiles), tile as i64 + 1);
-        }
+        let (rows, tiles) = (partition.len(), tile_count(tiles, partition.start)?);
+        results.extend((0..rows).map(|row| tile_of(row, rows, tiles) as i64));
     }
     Ok(Vector::ints(results, None))
+}
+
+pub fn tile_count(tiles: &Vector, row: usize) -> Result<usize> {
+    match usize::try_from(tiles.as_ints()[row]) {
+        Ok(count @ 1..) if !tiles.is_null(row) => Ok(count),
+        _ => bail!(INVALID_PARAMETER_VALUE, "argument of ntile must be greater than zero"),
+    }
+}
+
+/// The first tiles take one row more than the others.
+#[inline]
+pub fn tile_of(row: usize, rows: usize, tiles: usize) -> usize {
+    let (size, larger) = (rows / tiles, rows % tiles);
+    1 + if row < larger * (size + 1) { row / (size + 1) } else { (row - larger) / size }
 }
 
 /// The rows that a function may land on: all, or those that are not NULL.

@@ -2,9 +2,10 @@
 //!
 //! Rows are divided by a hash of their partition keys as they arrive. Each worker then takes a few buckets at a time,
 //! sorts them within its cache, evaluates the calls and pushes the rows on. Every call takes time linear in the rows,
-//! whatever its frame. Input that does not fit is sorted on disk, but the largest partition must fit in memory.
+//! whatever its frame. Input that does not fit is sorted on disk, and most calls can take even one partition in blocks.
 
 mod aggregates;
+mod blocks;
 mod frames;
 mod functions;
 mod holistic;
@@ -27,8 +28,9 @@ use spilled::Spilled;
 use crate::aggregate::add_to_hashes;
 use crate::node::Node;
 use crate::run::{Demand, Run};
-use crate::sort::{CHUNK_ROWS, Chunk, Columns, Held, Key, Shape, equal_runs, hold, sort_chunks};
+use crate::sort::{CHUNK_ROWS, Chunk, Columns, Held, Key, Shape, equal_runs, hold, sort_chunks, spill_chunks};
 use crate::source::Source;
+use crate::spill::Spill;
 
 const BUCKETS: usize = 1024;
 /// About what sorting takes for each row, and again what a call takes that has a frame for each.
@@ -125,11 +127,15 @@ impl WindowSpec {
             true => columns.take(&layout.partitions.iter().map(|rows| rows.start as u32).collect::<Vec<_>>()),
             false => columns,
         };
+        Ok(self.output(columns, results))
+    }
+
+    fn output(&self, columns: Columns, results: Vec<Vector>) -> Rows {
         let input =
             self.shape.fields.iter().copied().zip(columns.vectors).filter(|(field, _)| self.passed.contains(field));
         let calls = self.calls.iter().map(|(slot, call)| Field { slot: *slot, ty: call.ty }).zip(results);
         let (fields, vectors): (Vec<_>, _) = input.chain(calls).unzip();
-        Ok(Columns { rows: columns.rows, vectors }.into_rows(&fields))
+        Columns { rows: columns.rows, vectors }.into_rows(&fields)
     }
 }
 
@@ -142,54 +148,60 @@ pub struct Windowed {
 }
 
 impl Windowed {
-    pub async fn new(run: &Run, spec: &WindowSpec, input: &Node, mut demand: Demand) -> Result<Self> {
+    pub async fn new(run: &Run, id: u32, spec: &WindowSpec, input: &Node, mut demand: Demand) -> Result<Self> {
         demand.key_filters.retain(|(slot, _)| spec.is_partition_key(*slot));
         let demand = Demand { key_filters: demand.key_filters, ..Demand::default() };
-        let (spec, threads) = (Arc::new(spec.clone()), run.resources.threads);
-        let (chunks, memory) = match hold(run, input, demand, &spec.shape, spec.arranger()).await? {
-            Held::Chunks(chunks, memory) => (chunks, memory),
-            Held::Spilled(sorted) => {
-                return Ok(Self {
-                    spec,
-                    ready: None,
-                    spilled: Some(Spilled::new(sorted)),
-                    memory: Arc::new(run.reservation()),
-                });
+        let (spec, spill, threads) = (Arc::new(spec.clone()), Spill::new(run, id), run.resources.threads.max(1));
+        let sorted = match hold(run, input, demand, &spec.shape, &spill, spec.arranger()).await? {
+            Held::Spilled(sorted) => sorted,
+            Held::Chunks(chunks, memory) => {
+                let jobs = jobs(&chunks, if spec.partition_keys == 0 { 1 } else { BUCKETS });
+                let held = memory.size() / 2;
+                let reserve = |workers: &usize| {
+                    let working = jobs.iter().take(*workers).map(|(_, rows)| spec.working_bytes(*rows));
+                    jobs.is_empty() || memory.try_resize(held + working.sum::<usize>()).is_ok()
+                };
+                if let Some(workers) = [threads, 1].into_iter().find(reserve) {
+                    let ready = Some(spec.in_memory(chunks, jobs, workers).await?);
+                    return Ok(Self { spec, ready, spilled: None, memory });
+                }
+                spill_chunks(chunks, &spec.shape, &spill).await?
             }
         };
-        let ready = if spec.partition_keys == 0 {
-            let sorted = sort_chunks(chunks, &spec.shape, 0..usize::MAX, threads).await?;
-            let columns = Columns::concat(sorted, &spec.shape.fields)?;
-            memory.try_resize(columns.memory() + spec.working_bytes(columns.rows))?;
-            Source::rows([spec.evaluate(columns)?])
-        } else {
-            let jobs = jobs(&chunks);
-            let held = memory.size() / 2;
-            let reserve = |workers: usize| {
-                let working = jobs.iter().take(workers).map(|(_, rows)| spec.working_bytes(*rows));
-                memory.try_resize(held + working.sum::<usize>()).map(|()| workers)
-            };
-            let workers = reserve(threads.max(1)).or_else(|_| reserve(1))?;
-            let spec = Arc::clone(&spec);
-            Source::jobs(jobs.len(), workers, move |job| {
-                let columns = spec.prune(Chunk::collect(&chunks, jobs[job].0.clone(), &spec.shape.fields)?);
-                let all = 0..columns.rows;
-                spec.evaluate(columns.sorted(&spec.shape.keys, all))
-            })
-        };
-        Ok(Self { spec, ready: Some(ready), spilled: None, memory })
+        Ok(Self { spec, ready: None, spilled: Some(Spilled::new(sorted, spill)), memory: Arc::new(run.reservation()) })
     }
 
     pub async fn next(&mut self) -> Result<Option<Source>> {
-        let Some(spilled) = &mut self.spilled else { return Ok(self.ready.take()) };
-        let partitions = spilled.next(&self.spec, &self.memory).await?;
-        partitions.map(|columns| Ok(Source::rows([self.spec.evaluate(columns)?]))).transpose()
+        match &mut self.spilled {
+            Some(spilled) => spilled.next(&self.spec, &self.memory).await,
+            None => Ok(self.ready.take()),
+        }
+    }
+}
+
+impl WindowSpec {
+    async fn in_memory(
+        self: &Arc<Self>,
+        chunks: Vec<Chunk>,
+        jobs: Vec<(Range<usize>, usize)>,
+        workers: usize,
+    ) -> Result<Source> {
+        if self.partition_keys == 0 {
+            let sorted = sort_chunks(chunks, &self.shape, 0..usize::MAX, workers).await?;
+            return Ok(Source::rows([self.evaluate(Columns::concat(sorted, &self.shape.fields)?)?]));
+        }
+        let spec = Arc::clone(self);
+        Ok(Source::jobs(jobs.len(), workers, move |job| {
+            let columns = spec.prune(Chunk::collect(&chunks, jobs[job].0.clone(), &spec.shape.fields)?);
+            let all = 0..columns.rows;
+            spec.evaluate(columns.sorted(&spec.shape.keys, all))
+        }))
     }
 }
 
 /// Runs of buckets that are worked on together, with their rows. The largest come first, so that workers end together.
-fn jobs(chunks: &[Chunk]) -> Vec<(Range<usize>, usize)> {
-    let mut sizes = vec![0; BUCKETS];
+fn jobs(chunks: &[Chunk], buckets: usize) -> Vec<(Range<usize>, usize)> {
+    let mut sizes = vec![0; buckets];
     for chunk in chunks {
         sizes.iter_mut().enumerate().for_each(|(bucket, size)| *size += chunk.rows_of(bucket..bucket + 1).len());
     }

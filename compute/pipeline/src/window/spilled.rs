@@ -1,42 +1,78 @@
-//! Cuts the output of a sort on disk into runs of whole partitions.
+//! Cuts the output of a sort on disk into runs of whole partitions, and sends back to disk one that is too long to hold.
 
-use datafusion::execution::SendableRecordBatchStream;
+use std::sync::Arc;
+
 use datafusion::execution::memory_pool::MemoryReservation;
-use futures::stream::Fuse;
-use futures::{StreamExt, TryStreamExt};
 use slipher_error::Result;
-use slipher_vector::Vector;
 
 use super::WindowSpec;
-use crate::sort::{Columns, compare_rows};
+use super::blocks::LongPartition;
+use crate::sort::{Columns, Merge, compare_rows};
+use crate::source::Source;
+use crate::spill::Spill;
 
 pub struct Spilled {
-    sorted: Fuse<SendableRecordBatchStream>,
-    /// Rows whose partition may go on.
-    held: Vec<Columns>,
+    sorted: Merge,
+    spill: Arc<Spill>,
+    /// Rows that were read past the end of a partition.
+    ahead: Option<Columns>,
 }
 
 impl Spilled {
-    pub fn new(sorted: SendableRecordBatchStream) -> Self {
-        Self { sorted: sorted.fuse(), held: Vec::new() }
+    pub fn new(sorted: Merge, spill: Arc<Spill>) -> Self {
+        Self { sorted, spill, ahead: None }
     }
 
-    pub async fn next(&mut self, spec: &WindowSpec, memory: &MemoryReservation) -> Result<Option<Columns>> {
-        let footprint = |columns: &Columns| columns.memory() + spec.working_bytes(columns.rows);
-        memory.try_resize(self.held.iter().map(footprint).sum())?;
-        while let Some(batch) = self.sorted.try_next().await? {
-            let vectors = batch.columns().iter().map(|column| Vector::from_arrow(column)).collect::<Result<_>>()?;
-            let batch = Columns { rows: batch.num_rows(), vectors };
-            memory.try_grow(footprint(&batch))?;
-            let differs = |row: &usize| compare_rows(spec.partition_by(), &batch, row - 1, &batch, *row).is_ne();
-            if let Some(last) = (1..batch.rows).rfind(differs) {
-                self.held.push(batch.slice(0..last));
-                let run = std::mem::replace(&mut self.held, vec![batch.slice(last..batch.rows)]);
-                return Columns::concat(run, &spec.shape.fields).map(Some);
-            }
-            self.held.push(batch);
+    pub async fn next(&mut self, spec: &Arc<WindowSpec>, memory: &MemoryReservation) -> Result<Option<Source>> {
+        memory.resize(self.sorted.memory());
+        let Some(first) = self.read()? else { return Ok(None) };
+        let differs = |row: &usize| compare_rows(spec.partition_by(), &first, row - 1, &first, *row).is_ne();
+        if let Some(last) = (1..first.rows).rfind(differs) {
+            self.ahead = Some(first.slice(last..first.rows));
+            return Ok(Some(Source::rows([spec.evaluate(first.slice(0..last))?])));
         }
-        let run = std::mem::take(&mut self.held);
-        (!run.is_empty()).then(|| Columns::concat(run, &spec.shape.fields)).transpose()
+
+        let (key, mut held, mut long) = (first.slice(0..1), Vec::new(), None::<LongPartition>);
+        let mut next = Some(first);
+        while let Some(batch) = next {
+            if let Some(long) = &mut long {
+                long.add(batch)?;
+            } else if spec.has_blocks() && self.spill.is_short(memory.size() - self.sorted.memory().min(memory.size()))
+            {
+                let long = long.insert(LongPartition::new(spec, &self.spill));
+                held.drain(..).chain([batch]).try_for_each(|batch| long.add(batch))?;
+                memory.resize(self.sorted.memory());
+            } else {
+                let bytes = batch.memory() + spec.working_bytes(batch.rows);
+                if spec.has_blocks() {
+                    memory.grow(bytes)
+                } else {
+                    memory.try_grow(bytes)?
+                }
+                held.push(batch);
+            }
+            tokio::task::consume_budget().await;
+            next = self.more_of(&key, spec)?;
+        }
+        Ok(Some(match long {
+            Some(long) => long.into_source()?,
+            None => Source::rows([spec.evaluate(Columns::concat(held, &spec.shape.fields)?)?]),
+        }))
+    }
+
+    fn read(&mut self) -> Result<Option<Columns>> {
+        self.ahead.take().map_or_else(|| self.sorted.next(), |ahead| Ok(Some(ahead)))
+    }
+
+    /// The next rows of the partition that `key` is in.
+    fn more_of(&mut self, key: &Columns, spec: &WindowSpec) -> Result<Option<Columns>> {
+        let Some(batch) = self.read()? else { return Ok(None) };
+        let differs = |row: &usize| compare_rows(spec.partition_by(), key, 0, &batch, *row).is_ne();
+        if !differs(&(batch.rows - 1)) {
+            return Ok(Some(batch));
+        }
+        let end = (0..batch.rows).find(differs).unwrap_or_default();
+        self.ahead = Some(batch.slice(end..batch.rows));
+        Ok((end > 0).then(|| batch.slice(0..end)))
     }
 }

@@ -86,6 +86,7 @@ impl Printer<'_> {
         let more = match shown.operator {
             Operator::Exchange(_) => format!(" bytes sent={}", own.bytes_sent),
             Operator::Scan(_) if own.rows_skipped > 0 => format!(" rows skipped={}", own.rows_skipped),
+            _ if own.bytes_spilled > 0 => format!(" bytes spilled={}", own.bytes_spilled),
             _ => String::new(),
         };
         format!(" (actual rows={} time={:.3} ms{more})", output.rows, output.elapsed.as_secs_f64() * 1e3)

@@ -11,17 +11,28 @@ pub type Renaming = HashMap<Slot, Slot>;
 /// A copy of `plan` in which every slot that it makes is new. Those of outer queries stay.
 pub fn copy(plan: &Plan, slots: &mut Slots) -> (Plan, Renaming) {
     let (mut copy, mut renaming) = (plan.clone(), Renaming::new());
-    refresh(&mut copy, &mut renaming, slots);
+    refresh(&mut copy, &mut renaming, &mut |old| slots.add(slots.name(old).to_owned()));
     (copy, renaming)
 }
 
+/// With its slots counted from 0, so that plans which differ only in their slots become equal.
+pub fn renumbered(mut plan: Plan) -> Plan {
+    let mut count = 0;
+    let mut next = |_| {
+        count += 1;
+        Slot(count - 1)
+    };
+    refresh(&mut plan, &mut Renaming::new(), &mut next);
+    plan
+}
+
 #[recursive::recursive]
-fn refresh(plan: &mut Plan, renaming: &mut Renaming, slots: &mut Slots) {
-    plan.inputs.iter_mut().for_each(|input| refresh(input, renaming, slots));
+fn refresh(plan: &mut Plan, renaming: &mut Renaming, new_slot: &mut impl FnMut(Slot) -> Slot) {
+    plan.inputs.iter_mut().for_each(|input| refresh(input, renaming, new_slot));
     rename_reads(&mut plan.operator, renaming);
     for slot in made(&mut plan.operator) {
         let old = *slot;
-        *slot = *renaming.entry(old).or_insert_with(|| slots.add(slots.name(old).to_owned()));
+        *slot = *renaming.entry(old).or_insert_with(|| new_slot(old));
     }
 }
 

@@ -14,9 +14,7 @@
 
 use itertools::Itertools;
 use slipher_error::{Error, Result, bail};
-use slipher_plan::{
-    Aggregate, AggregateCall, AggregateFunction, Expr, Field, Join, JoinKind, Op, Operator, Plan, Slot, Slots,
-};
+use slipher_plan::{Aggregate, Expr, Field, Join, JoinKind, Op, Operator, Plan, Slot, Slots};
 use slipher_types::SqlType;
 
 use super::copy::{copy, fresh_fields, rename_reads};
@@ -54,8 +52,8 @@ pub fn decorrelate(
     }
     let measured = (!lengths.is_empty()).then(|| source.clone().extend(lengths));
 
-    let (source, tells_blanks_apart) = (measured.as_ref().unwrap_or(source), measured.is_some());
-    let mut domain = Domain { source, origins, fields, outer, tells_blanks_apart, slots, copies_left };
+    let source = measured.as_ref().unwrap_or(source);
+    let mut domain = Domain { source, origins, fields, outer, slots, copies_left };
     let (subquery, columns) = domain.push(subquery)?;
     let same = |(value, column): (Expr, Field)| Expr::predicate(Op::NotDistinct, [value, column.expr()]);
     Ok((subquery, values.into_iter().zip(columns).map(same).collect()))
@@ -133,8 +131,6 @@ struct Domain<'a> {
     /// The outer columns that the subquery reads.
     fields: Vec<Field>,
     outer: SlotSet,
-    /// Whether the lengths of some strings are among the fields.
-    tells_blanks_apart: bool,
     slots: &'a mut Slots,
     /// How many more operators the statement may copy.
     copies_left: &'a mut usize,
@@ -148,19 +144,8 @@ impl Domain<'_> {
         *self.copies_left = left;
         let (plan, renaming) = copy(self.source, self.slots);
         let columns = fresh_fields(&self.fields, self.slots);
-        let (mut groups, mut spellings) = (Vec::new(), Vec::new());
-        for (column, origin) in columns.iter().zip(&self.origins) {
-            let (mut key, value) = (column.slot, Expr::column(renaming[origin], column.ty));
-            if self.tells_blanks_apart && column.ty.is_text() {
-                // A group's key may be spelt like any equal string, but its values are its own.
-                let (function, args) = (AggregateFunction::AnyValue, vec![value.clone()]);
-                spellings.push((column.slot, AggregateCall { function, args, distinct: false, ty: column.ty }));
-                key = self.slots.add("key");
-            }
-            groups.push((key, value));
-        }
-        let plan = plan.aggregate(groups, spellings);
-        Ok((if self.tells_blanks_apart { plan.select(columns.iter().copied()) } else { plan }, columns))
+        let group = |(column, origin): (&Field, &Slot)| (column.slot, Expr::column(renaming[origin], column.ty));
+        Ok((plan.aggregate(columns.iter().zip(&self.origins).map(group).collect(), Vec::new()), columns))
     }
 
     fn redirect(&self, operator: &mut Operator, columns: &[Field]) {

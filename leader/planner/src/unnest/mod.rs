@@ -11,7 +11,7 @@
 //! Where it can, [`hoist`] lifts the correlated conditions into the join. Every other subquery goes to [`domain`],
 //! which runs it once for each distinct set of outer values (Neumann and Kemper, "Unnesting Arbitrary Queries", 2015).
 
-mod copy;
+pub mod copy;
 mod domain;
 mod hoist;
 
