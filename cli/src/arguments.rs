@@ -60,6 +60,8 @@ pub struct StartArgs {
     pub node: NodeArgs,
     #[command(flatten)]
     pub leading: LeadingArgs,
+    #[command(flatten)]
+    pub computing: ComputingArgs,
     /// Run this many compute nodes, each as a child process
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=128))]
     pub compute: Option<u16>,
@@ -91,6 +93,9 @@ pub struct LeaderArgs {
     /// The host name or address at which other nodes reach this one [default: that of --listen]
     #[arg(long, value_name = "HOST")]
     pub advertise: Option<String>,
+    /// A shell command that makes $COMPUTE_NODES compute nodes run, for ALTER CLUSTER RESIZE, PAUSE and RESUME
+    #[arg(long, value_name = "COMMAND")]
+    pub resize_command: Option<String>,
 }
 
 #[derive(Args)]
@@ -102,6 +107,22 @@ pub struct ComputeArgs {
     /// The internal addresses of the leaders, separated by commas
     #[arg(long, value_name = "ADDRESS", value_delimiter = ',', required = true)]
     pub join: Vec<String>,
+    #[command(flatten)]
+    pub computing: ComputingArgs,
+    /// Join this scaling group, and not the main cluster
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    pub scaling_group: Option<u32>,
+}
+
+/// What a compute node takes besides.
+#[derive(Args, Clone)]
+pub struct ComputingArgs {
+    /// Disk space for copies of what is read from a store in S3; 0 turns them off
+    #[arg(long, value_name = "SIZE", default_value = "10GB")]
+    pub disk_cache: ByteSize,
+    /// How long a compute node that is told to stop may go on with its running queries
+    #[arg(long, value_name = "N", default_value_t = 600)]
+    pub drain_seconds: u32,
 }
 
 /// What every kind of node takes.
@@ -165,6 +186,9 @@ pub struct MemberArgs {
     /// A file that holds the cluster's secret, if SLIPHER_CLUSTER_SECRET is not set [default: in the data folder]
     #[arg(long, value_name = "FILE")]
     pub secret_file: Option<PathBuf>,
+    /// The rack, room or availability zone that this node would fail with
+    #[arg(long, value_name = "NAME", value_parser = zone)]
+    pub zone: Option<String>,
     /// Run as the child of the supervisor whose data folder this is
     #[arg(long, hide = true, value_name = "DIR")]
     pub supervisor_dir: Option<PathBuf>,
@@ -213,6 +237,10 @@ pub struct DemoArgs {
 
 fn leader_count() -> impl TypedValueParser<Value = u16> {
     PossibleValuesParser::new(["1", "3"]).try_map(|count| count.parse::<u16>())
+}
+
+fn zone(text: &str) -> Result<String, &'static str> {
+    (1..=128).contains(&text.len()).then(|| text.to_owned()).ok_or("must have from 1 to 128 bytes")
 }
 
 fn scale(text: &str) -> Result<f64, &'static str> {

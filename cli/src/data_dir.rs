@@ -5,6 +5,7 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use slipher_error::Error;
 use slipher_listener::Certificate;
+use slipher_server::GroupId;
 
 use crate::arguments::{LeadingArgs, NodeArgs};
 
@@ -34,6 +35,10 @@ impl DataDir {
 
     pub fn compute(&self, index: u16) -> PathBuf {
         self.0.join(format!("compute-{index}"))
+    }
+
+    pub fn scaling(&self, group: GroupId, index: u16) -> PathBuf {
+        self.0.join(format!("scaling-{}-{index}", group.0))
     }
 
     pub fn admin_password(&self) -> PathBuf {

@@ -7,6 +7,7 @@ mod config;
 mod data_dir;
 mod demo;
 mod nodes;
+mod resize_command;
 mod secrets;
 mod shell;
 mod signals;
@@ -64,7 +65,7 @@ async fn start(args: StartArgs, log: &LogArgs) -> Result<()> {
         return Err(Error::not_supported("--restore").into());
     }
     if args.compute.is_none() && args.leaders == 1 {
-        return nodes::single_process(args).await;
+        return nodes::single_process(args, log.clone()).await;
     }
     let mut signals = Signals::listen(false)?;
     let mut supervisor = Supervisor::new(args, log.clone())?;

@@ -5,22 +5,29 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use futures::FutureExt;
 use slipher_exchange::{CpuRuntime, QueryMemory};
 use slipher_io::DirLock;
 use slipher_listener::Policy;
 use slipher_node::{NodeConfig, NodeHandle};
 use slipher_rpc::Secret;
-use slipher_server::{ClientAddresses, Group, Leader, LeaderConfig, Ports};
+use slipher_server::{ClientAddresses, Demand, Group, Leader, LeaderConfig, Ports, Provisioner};
+use tokio::sync::{mpsc, watch};
 
-use crate::arguments::{ComputeArgs, LOOPBACK, LeaderArgs, LeadingArgs, MemberArgs, NodeArgs, StartArgs};
+use crate::arguments::{
+    ComputeArgs, ComputingArgs, LOOPBACK, LeaderArgs, LeadingArgs, LogArgs, MemberArgs, NodeArgs, StartArgs,
+};
 use crate::budget::Budget;
 use crate::data_dir::DataDir;
 use crate::signals::Signals;
-use crate::supervisor::child::{self, Lifeline};
-use crate::{allocator, secrets};
+use crate::supervisor::child::{self, Lifeline, Report};
+use crate::supervisor::{Fleet, Launcher};
+use crate::{allocator, resize_command, secrets};
 
 /// All that is acknowledged is durable already, so a shutdown that hangs can be cut short.
 pub const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
+/// The pause before another try at starting the compute node of a resumed cluster.
+const RESUME_PAUSE: Duration = Duration::from_secs(1);
 
 /// What the nodes of this process have in common.
 struct Process {
@@ -28,6 +35,7 @@ struct Process {
     /// The supervisor's, if there is one.
     dir: DataDir,
     supervised: bool,
+    zone: String,
     budget: Budget,
     cpu: CpuRuntime,
 }
@@ -37,12 +45,17 @@ struct Process {
 struct Running {
     leader: Option<Leader>,
     compute: Option<NodeHandle>,
+    /// The children that a resize or a scaling group has added to one process.
+    fleet: Option<Fleet>,
+    /// How long a compute node that is a process of its own may drain.
+    drain_limit: Option<Duration>,
 }
 
-/// `slipher start` with one leader and one compute node.
-pub async fn single_process(args: StartArgs) -> Result<()> {
+/// `slipher start` with one leader and one compute node. Any more compute nodes that it is asked for are children.
+pub async fn single_process(args: StartArgs, log: LogArgs) -> Result<()> {
     allocator::keep_within(Budget::of(&args.node)?.bytes);
-    let process = Process::new(args.node, None)?;
+    let process = Process::new(args.node.clone(), None)?;
+    let launcher = Launcher::new(args.clone(), log, process.dir.clone())?;
     let (leader_budget, compute_budget) = process.budget.divide(1, 1)?;
     let memory = QueryMemory::new(leader_budget.leader_query_bytes() + compute_budget.query_bytes());
     let _lock = DirLock::acquire(process.dir.path())?;
@@ -53,13 +66,65 @@ pub async fn single_process(args: StartArgs) -> Result<()> {
         let ports = process.bind(&args.leading, (LOOPBACK, 0)).await?;
         let address = ports.internal_address().to_string();
         let (config, certificate) = process.leader_config(&args.leading, address.clone(), &secret, memory.clone())?;
+        let (provisioner, demands) = own_provisioner(&launcher);
+        let config = LeaderConfig { provisioner: Some(provisioner), ..config };
         let leader = running.leader.insert(Leader::start(config, ports).await?);
-        let config = process.compute_config(vec![address], LOOPBACK, secret.clone(), compute_budget, memory);
-        leader.share_process_with(running.compute.insert(slipher_node::start(config).await?).worker());
+        let join = || vec![address.clone()];
+        let config = || {
+            process.compute_config(&args.computing, join(), LOOPBACK, secret.clone(), compute_budget, memory.clone())
+        };
+        leader.share_process_with(running.compute.insert(slipher_node::start(config()).await?).worker());
         announce(leader.open(1).await?, certificate);
-        Err(leader.failure().await.into())
+        let fleet = running.fleet.insert(Fleet::new(launcher, join(), 1, mpsc::unbounded_channel().0));
+        let drain_limit = Duration::from_secs(args.computing.drain_seconds.into());
+        tokio::select! {
+            error = leader.failure() => Err(error.into()),
+            ended = follow_with_children(demands.clone(), fleet) => ended,
+            ended = follow_here(demands, leader, &mut running.compute, config, drain_limit) => ended,
+        }
     })
     .await
+}
+
+fn own_provisioner(launcher: &Launcher) -> (Provisioner, watch::Receiver<Demand>) {
+    let (sender, demands) = watch::channel(Demand { compute: 1, ..Demand::default() });
+    let provide = move |demand, _| {
+        sender.send_replace(demand);
+        std::future::ready(Ok(())).boxed()
+    };
+    (Provisioner { provide: Box::new(provide), launched: Some(1), most_nodes: launcher.most_nodes() }, demands)
+}
+
+async fn follow_with_children(mut demands: watch::Receiver<Demand>, fleet: &mut Fleet) -> Result<()> {
+    loop {
+        fleet.meet(&demands.borrow_and_update());
+        demands.changed().await?;
+    }
+}
+
+/// Stops this process's own compute node at a pause, which frees its cache, and starts it again afterwards.
+async fn follow_here(
+    mut demands: watch::Receiver<Demand>,
+    leader: &Leader,
+    node: &mut Option<NodeHandle>,
+    config: impl Fn() -> NodeConfig,
+    drain_limit: Duration,
+) -> Result<()> {
+    loop {
+        demands.wait_for(|demand| (demand.compute > 0) != node.is_some()).await?;
+        if let Some(running) = node.take() {
+            running.drain(drain_limit).await;
+            running.shutdown().await;
+            continue;
+        }
+        match slipher_node::start(config()).await {
+            Ok(started) => leader.share_process_with(node.insert(started).worker()),
+            Err(error) => {
+                tracing::warn!(%error, "the compute node could not start, and will be tried again");
+                tokio::time::sleep(RESUME_PAUSE).await;
+            }
+        }
+    }
 }
 
 pub async fn leader(args: LeaderArgs) -> Result<()> {
@@ -73,20 +138,21 @@ pub async fn leader(args: LeaderArgs) -> Result<()> {
         let ports = process.bind(&args.leading, (listen, args.internal_port)).await?;
         let bound = ports.internal_address();
         let address = args.advertise.as_ref().map_or(bound.to_string(), |host| format!("{host}:{}", bound.port()));
-        let group = match lifeline {
-            Some(lifeline) => lifeline.meet_leaders(&address).await?,
+        let (group, provisioner) = match lifeline {
+            Some(lifeline) => lifeline.meet_leaders(&address).await.map(|(group, means)| (group, Some(means)))?,
             None => {
                 tracing::info!(address, "other nodes can join at the internal port");
-                args.join.first().cloned().map_or(Group::Alone, Group::Join)
+                let group = args.join.first().cloned().map_or(Group::Alone, Group::Join);
+                (group, args.resize_command.map(resize_command::provisioner))
             }
         };
         let memory = QueryMemory::new(process.budget.leader_query_bytes());
         let (config, certificate) = process.leader_config(&args.leading, address, &secret, memory)?;
-        let leader = running.leader.insert(Leader::start(LeaderConfig { group, ..config }, ports).await?);
+        let leader = running.leader.insert(Leader::start(LeaderConfig { group, provisioner, ..config }, ports).await?);
         let addresses = leader.open(args.await_compute.into()).await?;
         announce(addresses, certificate);
         if process.supervised {
-            child::report(&addresses)?;
+            child::report(&Report::Ready(addresses))?;
         }
         Err(leader.failure().await.into())
     })
@@ -99,10 +165,13 @@ pub async fn compute(args: ComputeArgs) -> Result<()> {
     let secret = secrets::cluster_secret(args.member.secret_file.as_deref(), &process.dir, false)?;
     let _lifeline = process.supervised.then(Lifeline::hold);
     let memory = QueryMemory::new(process.budget.query_bytes());
-    let config = process.compute_config(args.join, process.args.listen, secret, process.budget, memory);
+    let config =
+        process.compute_config(&args.computing, args.join, process.args.listen, secret, process.budget, memory);
     run(process.supervised, async |running| {
-        running.compute = Some(slipher_node::start(config).await?);
-        std::future::pending().await
+        running.drain_limit = Some(Duration::from_secs(args.computing.drain_seconds.into()));
+        let config = NodeConfig { scaling_group: args.scaling_group, ..config };
+        running.compute.insert(slipher_node::start(config).await?).dismissed().await;
+        Ok(())
     })
     .await
 }
@@ -112,6 +181,10 @@ async fn run(supervised: bool, serve: impl AsyncFnOnce(&mut Running) -> Result<(
     let mut running = Running::default();
     let mut signals = Signals::listen(supervised)?;
     let outcome = signals.unless_stopped(serve(&mut running)).await.unwrap_or(Ok(()));
+    if let (Some(node), Some(limit)) = (&running.compute, running.drain_limit) {
+        // A second signal cuts it short.
+        signals.unless_stopped(node.drain(limit)).await;
+    }
     let stopped = tokio::time::timeout(SHUTDOWN_TIMEOUT, running.stop()).await;
     outcome.and(stopped.context("the shutdown took too long"))
 }
@@ -129,6 +202,11 @@ impl Running {
         if let Some(compute) = self.compute {
             compute.shutdown().await;
         }
+        if let Some(fleet) = self.fleet
+            && let Err(error) = fleet.stop().await
+        {
+            tracing::warn!(%error, "a compute node did not stop well");
+        }
         if let Some(leader) = self.leader {
             leader.shutdown().await;
         }
@@ -140,7 +218,15 @@ impl Process {
         let supervisor_dir = member.and_then(|member| member.supervisor_dir.as_deref());
         let dir = supervisor_dir.map_or_else(|| DataDir::for_node(&args), DataDir::new)?;
         let budget = Budget::of(&args)?;
-        Ok(Self { args, dir, supervised: supervisor_dir.is_some(), budget, cpu: CpuRuntime::new(budget.threads)? })
+        let zone = member.and_then(|member| member.zone.clone()).unwrap_or_default();
+        Ok(Self {
+            args,
+            dir,
+            supervised: supervisor_dir.is_some(),
+            zone,
+            budget,
+            cpu: CpuRuntime::new(budget.threads)?,
+        })
     }
 
     /// A supervisor gives each child a folder. Otherwise a node has the first of its kind.
@@ -170,7 +256,9 @@ impl Process {
             data_dir: self.node_dir(DataDir::leader),
             private_dir: self.dir.path().to_owned(),
             address,
+            zone: self.zone.clone(),
             group: Group::Alone,
+            provisioner: None,
             secret: secret.clone(),
             first_admin_password: Box::new(move || secrets::first_admin_password(&dir)),
             store: self.dir.store(&self.args)?,
@@ -185,6 +273,7 @@ impl Process {
 
     fn compute_config(
         &self,
+        args: &ComputingArgs,
         join: Vec<String>,
         listen: IpAddr,
         secret: Secret,
@@ -198,6 +287,9 @@ impl Process {
             listen,
             store: self.args.store.clone(),
             cache_bytes: budget.cache_bytes(),
+            disk_cache_bytes: args.disk_cache.as_u64(),
+            zone: self.zone.clone(),
+            scaling_group: None,
             memory,
             cpu: self.cpu.clone(),
         }

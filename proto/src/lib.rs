@@ -14,3 +14,8 @@ pub mod raft {
 pub mod node {
     tonic::include_proto!("slipher.node");
 }
+
+/// Between leaders, about queries and sessions.
+pub mod workload {
+    tonic::include_proto!("slipher.workload");
+}

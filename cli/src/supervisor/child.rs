@@ -1,23 +1,41 @@
 //! A supervised node's side. It lives only while its standard input is open.
 //!
-//! A leader binds any free internal port and writes its address. It then reads the addresses of all leaders, and writes
-//! its client addresses once it is ready. Each is one line.
+//! A leader writes [`Report`]s and reads its [`Orders`], each as a line of JSON.
 
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
-use serde::Serialize;
-use slipher_server::Group;
+use futures::FutureExt;
+use serde::{Deserialize, Serialize};
+use slipher_server::{ClientAddresses, Demand, Group, Provisioner};
 use tokio::sync::oneshot;
 
+#[derive(Serialize, Deserialize)]
+pub enum Report {
+    /// Its internal address, which comes first.
+    Bound(String),
+    Ready(ClientAddresses),
+    /// From the Raft leader, with the version of the catalog, as one that has been deposed may write late.
+    Demand(Demand, u64),
+}
+
+/// Given once all leaders are bound.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Orders {
+    /// Their internal addresses.
+    pub leaders: Vec<String>,
+    pub compute: u16,
+    pub most_compute: u16,
+}
+
 pub struct Lifeline {
-    leaders: oneshot::Receiver<String>,
+    orders: oneshot::Receiver<String>,
 }
 
 impl Lifeline {
     /// The pipe closes however the supervisor ends. Leaving at once frees the ports and folders for its successor.
     pub fn hold() -> Self {
-        let (sender, leaders) = oneshot::channel();
+        let (sender, orders) = oneshot::channel();
         std::thread::spawn(|| {
             let mut lines = io::stdin().lines().map_while(Result::ok);
             if let Some(line) = lines.next() {
@@ -26,18 +44,20 @@ impl Lifeline {
             }
             std::process::exit(1);
         });
-        Self { leaders }
+        Self { orders }
     }
 
-    /// Trades this leader's internal address for those of all.
-    pub async fn meet_leaders(self, own: &str) -> Result<Group> {
-        report(&own)?;
-        let addresses: Vec<_> = self.leaders.await?.split(',').map(str::to_owned).collect();
+    /// Trades this leader's internal address for its group, and for the means to ask for compute nodes.
+    pub async fn meet_leaders(self, own: &str) -> Result<(Group, Provisioner)> {
+        report(&Report::Bound(own.to_owned()))?;
+        let Orders { leaders: addresses, compute, most_compute } = serde_json::from_str(&self.orders.await?)?;
         let index = addresses.iter().position(|address| address == own).context("this leader is not in the group")?;
-        Ok(Group::Fixed { index, addresses })
+        let provide = |demand, version| async move { Ok(report(&Report::Demand(demand, version))?) }.boxed();
+        let provisioner = Provisioner { provide: Box::new(provide), launched: Some(compute), most_nodes: most_compute };
+        Ok((Group::Fixed { index, addresses }, provisioner))
     }
 }
 
-pub fn report(news: &impl Serialize) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", serde_json::to_string(news)?)?)
+pub fn report(report: &Report) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", serde_json::to_string(report)?)
 }

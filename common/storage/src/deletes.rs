@@ -34,7 +34,8 @@ impl Store {
             SegmentData::Inline(ref bytes) => decode_bitmap(bytes.clone(), "a delete bitmap in the catalog"),
             SegmentData::File { lease, bytes } => {
                 let path = deletes_path(lease, deletes.id);
-                decode_bitmap(self.read(&path, 0..bytes).await?, &format!("{self}/{path}"))
+                let bitmap = decode_bitmap(self.read_cached(&path, 0..bytes).await?, &format!("{self}/{path}"));
+                self.checked(&path, bitmap).await
             }
         }
     }

@@ -1,9 +1,11 @@
 //! Where tables' rows are kept: the [`Store`], the format of the segments in it, and their statistics.
 
 mod deletes;
+mod disk_cache;
 mod rows;
 mod s3;
 mod segment;
+mod staged;
 mod statistics;
 mod store;
 #[cfg(test)]
@@ -13,5 +15,6 @@ pub use deletes::{Bitmap, decode_bitmap, encode_bitmap};
 pub use rows::{Piece, RowRef};
 pub use s3::{is_aws, s3_client, s3_error, s3_settings};
 pub use segment::{Advice, BLOCK_ROWS, Block, EncodedSegment, SegmentReader, advise, encode_segment};
+pub use staged::StagedFile;
 pub use statistics::{StatisticsCache, TableStatistics};
 pub use store::{Store, StoredSegment};

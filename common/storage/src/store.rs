@@ -4,6 +4,7 @@
 //! cluster                              the id of the cluster that owns the store
 //! segments/<lease>-<segment>.parquet   immutable
 //! segments/<lease>-<id>.deletes        immutable, and listed and collected with the segments
+//! segments/<lease>-<id>.staged         a part of an upload that is being loaded, collected likewise
 //! blobs/<name>                         small, and replaced whole
 //! ```
 //!
@@ -24,6 +25,7 @@ use slipher_catalog::{LeaseId, SegmentId};
 use slipher_error::{Error, Result, bail, err};
 use slipher_io::Format;
 
+use crate::disk_cache::DiskCache;
 use crate::{s3_client, s3_error, s3_settings};
 
 const STAMP: &str = "cluster";
@@ -35,6 +37,7 @@ const BLOBS: &str = "blobs";
 pub struct Store {
     objects: Arc<dyn ObjectStore>,
     location: Arc<Location>,
+    disk_cache: Option<Arc<DiskCache>>,
 }
 
 enum Location {
@@ -70,14 +73,23 @@ impl Store {
         slipher_io::create_dir(folder)?;
         let folder = folder.canonicalize()?;
         let objects = Arc::new(LocalFileSystem::new_with_prefix(&folder)?);
-        Ok(Self { objects, location: Arc::new(Location::Folder(folder)) })
+        Ok(Self { objects, location: Arc::new(Location::Folder(folder)), disk_cache: None })
     }
 
     fn open_s3(bucket_and_prefix: &str) -> Result<Self> {
         let (bucket, prefix) = bucket_and_prefix.split_once('/').unwrap_or((bucket_and_prefix, ""));
         let prefix = Path::parse(prefix).map_err(|cause| err!(INVALID_PARAMETER_VALUE, "bad store URL: {cause}"))?;
         let objects = Arc::new(PrefixStore::new(s3_client(s3_settings(), bucket)?, prefix.clone()));
-        Ok(Self { objects, location: Arc::new(Location::S3 { bucket: bucket.to_owned(), prefix }) })
+        Ok(Self { objects, location: Arc::new(Location::S3 { bucket: bucket.to_owned(), prefix }), disk_cache: None })
+    }
+
+    /// Keeps up to `bytes` of the segments that it reads in `dir`, if the store is remote.
+    pub async fn with_disk_cache(mut self, dir: &LocalPath, bytes: u64) -> Result<Self> {
+        if self.folder().is_none() {
+            let cache = DiskCache::open(dir, bytes).await?;
+            self.disk_cache = (bytes > 0).then(|| Arc::new(cache));
+        }
+        Ok(self)
     }
 
     /// `None` for a store in S3.
@@ -93,6 +105,16 @@ impl Store {
         let Location::S3 { bucket: own, prefix } = &*self.location else { return false };
         let top = key.prefix_match(prefix).and_then(|mut rest| rest.next());
         own == bucket && top.is_some_and(|top| [STAMP, SEGMENTS, BLOBS].contains(&top.as_ref()))
+    }
+
+    /// Whether any key that starts with `start` could lie within the store.
+    pub fn overlaps_prefix(&self, bucket: &str, start: &str) -> bool {
+        let Location::S3 { bucket: own, prefix } = &*self.location else { return false };
+        let overlaps = |top: &str| {
+            let top = format!("{}/", prefix.clone().join(top));
+            top.starts_with(start) || start.starts_with(&top)
+        };
+        own == bucket && [STAMP, SEGMENTS, BLOBS].into_iter().any(overlaps)
     }
 
     /// Stamps a new store as `cluster`'s, or checks that it already is.
@@ -183,6 +205,30 @@ impl Store {
         Err(slipher_io::corrupted(format_args!("{self}/{path}"), failure))
     }
 
+    /// Like [`read`](Self::read), through the disk cache. The caller passes what it makes of the bytes to
+    /// [`checked`](Self::checked).
+    pub(crate) async fn read_cached(&self, path: &Path, range: Range<u64>) -> Result<Bytes> {
+        let (Some(cache), Some(file)) = (&self.disk_cache, path.filename()) else {
+            return self.read(path, range).await;
+        };
+        if let Some(bytes) = cache.get(file, &range).await {
+            return Ok(bytes);
+        }
+        let bytes = self.read(path, range.clone()).await?;
+        cache.put(file, &range, bytes.clone()).await;
+        Ok(bytes)
+    }
+
+    /// Keeps no copy of a file that came damaged from the store, so that repairing it there is enough.
+    pub(crate) async fn checked<T>(&self, path: &Path, decoded: Result<T>) -> Result<T> {
+        if let (Err(error), Some(cache), Some(file)) = (&decoded, &self.disk_cache, path.filename())
+            && error.state() == slipher_error::SqlState::DATA_CORRUPTED
+        {
+            cache.forget(file).await;
+        }
+        decoded
+    }
+
     pub(crate) async fn put(&self, path: &Path, bytes: Bytes) -> Result<()> {
         match self.folder() {
             // The library never syncs a local file.
@@ -206,7 +252,7 @@ impl Store {
         self.objects.list(Some(&folder)).try_collect().await.map_err(|error| self.failed("list", &folder, error))
     }
 
-    async fn delete(&self, path: &Path) -> Result<()> {
+    pub(crate) async fn delete(&self, path: &Path) -> Result<()> {
         match self.objects.delete(path).await {
             Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
             Err(error) => Err(self.failed("delete", path, error)),
@@ -224,6 +270,10 @@ pub(crate) fn segment_path(lease: LeaseId, id: SegmentId) -> Path {
 
 pub(crate) fn deletes_path(lease: LeaseId, id: SegmentId) -> Path {
     format!("{SEGMENTS}/{:016x}-{:032x}.deletes", lease.0, id.0).into()
+}
+
+pub(crate) fn staged_path(lease: LeaseId, id: SegmentId) -> Path {
+    format!("{SEGMENTS}/{:016x}-{:032x}.staged", lease.0, id.0).into()
 }
 
 fn blob_path(name: &str) -> Path {

@@ -18,23 +18,26 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use http::HeaderMap;
 use slipher_error::{Error, Result, SqlState};
-use slipher_plan::{Measured, Profile};
+use slipher_plan::{LoadReport, Measured, Priority, Profile};
 use slipher_proto::node::tasks_client::TasksClient;
 use slipher_proto::node::{RunTask, TaskId};
-use tokio::sync::{SetOnce, mpsc};
-use tokio_stream::wrappers::UnboundedReceiverStream;
+use tokio::sync::{SetOnce, mpsc, watch};
+use tokio_stream::wrappers::{UnboundedReceiverStream, WatchStream};
 use url::Url;
 use uuid::Uuid;
 
 use crate::outbox::stopped;
 use crate::worker::Neighbour;
-use crate::{Engine, Worker, flight};
+use crate::{Engine, Steering, Worker, flight};
 
 /// Where the control streams of one query deliver. Kept in the leader's `TaskContext`.
 pub(crate) struct Reports {
     pub profile: Arc<Profile>,
     /// The first.
     pub failure: SetOnce<Error>,
+    pub steering: Arc<Steering>,
+    /// It has seen the priority with which the stages were made.
+    pub priority: watch::Receiver<Priority>,
 }
 
 pub(crate) struct Resolver {
@@ -63,24 +66,37 @@ impl Peer {
         &self,
         request: SetPlanRequest,
         finished: BoxFuture<'static, ()>,
+        reports: &Reports,
         context: &Arc<TaskContext>,
-    ) -> Result<BTreeMap<u32, Measured>> {
+    ) -> Result<(BTreeMap<u32, Measured>, LoadReport)> {
+        let TaskKey { task_number, stage_id, .. } = request.task_key;
+        let note = |progress| reports.steering.note(task_number, stage_id, progress);
+        let priorities = WatchStream::from_changes(reports.priority.clone()).take_until(finished);
         if let Some(worker) = &self.local {
-            return Ok(worker.host(request.task_key, request.plan, finished).await?.operators());
+            let profile = worker.host(request.task_key, request.plan, priorities, note).await?;
+            return Ok((profile.operators(), profile.take_load()));
         }
-        let run = RunTask { task: Some(task_id(request.task_key)), stage: request.plan.encode(context)?.into() };
+        let (task, stage) = (Some(task_id(request.task_key)), request.plan.encode(context)?.into());
         let (control, outgoing) = mpsc::unbounded_channel();
-        control.send(run).map_err(Error::internal)?;
+        control.send(RunTask { task, stage, ..RunTask::default() }).map_err(Error::internal)?;
         let mut client = TasksClient::new(self.engine.channels.get(&self.address)?);
-        let answer = async { client.run(UnboundedReceiverStream::new(outgoing)).await?.into_inner().message().await };
-        let report = match future::select(pin!(answer), finished).await {
-            Either::Left((early, _)) => early,
-            Either::Right(((), answer)) => {
-                drop(control);
-                answer.await
+        let answer = async {
+            let mut answers = client.run(UnboundedReceiverStream::new(outgoing)).await?.into_inner();
+            loop {
+                let report = answers.message().await?.ok_or_else(stopped)?;
+                let Some(progress) = &report.progress else { return Ok::<_, Error>(report) };
+                note(bincode::deserialize(progress).map_err(Error::internal)?);
             }
         };
-        let report = report?.ok_or_else(stopped)?;
+        // Its end closes our side of the stream.
+        let orders = async move {
+            let order = |priority: Priority| RunTask { priority: priority.rank().into(), ..RunTask::default() };
+            priorities.map(|priority| control.send(order(priority))).count().await
+        };
+        let report = match future::select(pin!(answer), pin!(orders)).await {
+            Either::Left((early, _)) => early?,
+            Either::Right((_, answer)) => answer.await?,
+        };
         bincode::deserialize(&report.profile).map_err(Error::internal)
     }
 }
@@ -99,8 +115,11 @@ impl WorkerChannel for Peer {
     ) -> DataFusionResult<BoxStream<'static, DataFusionResult<WorkerToCoordinatorMsg>>> {
         let reports = context.session_config().get_extension::<Reports>();
         let reports = reports.ok_or_else(|| Error::internal("only a leader starts tasks"))?;
-        match self.host(request, until_query_ends.count().map(drop).boxed(), context).await {
-            Ok(measured) => measured.into_iter().for_each(|(operator, more)| reports.profile.add(operator, more)),
+        match self.host(request, until_query_ends.count().map(drop).boxed(), &reports, context).await {
+            Ok((measured, load)) => {
+                measured.into_iter().for_each(|(operator, more)| reports.profile.add(operator, more));
+                reports.profile.add_load(load);
+            }
             Err(error) => reports.failure.set(name_lost_node(error, &self.address)).unwrap_or_default(),
         }
         Ok(stream::empty().boxed())
@@ -143,9 +162,19 @@ fn name_lost_node(error: Error, address: &str) -> Error {
     if error.state() != SqlState::CONNECTION_FAILURE || error.hint().is_some() {
         return error;
     }
-    Error::new(error.state(), format!("the connection to the compute node at {address} was lost"))
-        .with_detail(error.message())
-        .with_hint("Run the statement again.")
+    lost_node(address).with_detail(error.message())
+}
+
+const RUN_AGAIN: &str = "Run the statement again.";
+
+pub fn lost_node(address: &str) -> Error {
+    let message = format!("the connection to the compute node at {address} was lost");
+    Error::new(SqlState::CONNECTION_FAILURE, message).with_hint(RUN_AGAIN)
+}
+
+/// Whether a query failed only because one of its nodes went away.
+pub fn is_node_loss(error: &Error) -> bool {
+    error.state() == SqlState::CONNECTION_FAILURE && error.hint().is_none_or(|hint| hint == RUN_AGAIN)
 }
 
 pub(crate) fn node_url(address: &str) -> Result<Url> {

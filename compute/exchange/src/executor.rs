@@ -18,9 +18,10 @@ use uuid::Uuid;
 
 use crate::channel::{Reports, Resolver};
 use crate::engine::session_config;
+use crate::pace::{Meter, Pace};
 use crate::stage::{Cutter, route_tasks};
 use crate::worker::Neighbour;
-use crate::{Engine, Worker};
+use crate::{Engine, Steering, Worker, forecast};
 
 /// Runs planned queries for one leader. Clones share everything.
 #[derive(Clone)]
@@ -52,6 +53,11 @@ impl Executor {
         self.neighbour.set(worker);
     }
 
+    /// Whether the placement's only node is in this process, and so cannot be lost by itself.
+    pub fn is_all_here(&self, placement: &Placement) -> bool {
+        matches!(&placement.nodes[..], [node] if self.neighbour.at(&node.address).is_some())
+    }
+
     pub fn engine(&self) -> &Arc<Engine> {
         &self.engine
     }
@@ -64,22 +70,37 @@ impl Executor {
     /// Starts `plan` on the CPU runtime; the result may be polled anywhere. A plan with no exchange runs here, and
     /// needs no node in `placement`. `query` names it in the nodes' logs.
     pub fn run(&self, plan: Plan, placement: Arc<Placement>, query: u64) -> Execution {
-        let profile = Arc::new(Profile::default());
-        let (executor, measurements) = (self.clone(), Arc::clone(&profile));
-        let started = stream::once(async move { executor.start(plan, placement, query, measurements) });
-        let batches = started.try_flatten().try_filter(|batch| std::future::ready(batch.num_rows() > 0));
-        Execution { batches: self.engine.cpu.drive(batches), profile }
+        self.run_steered(plan, placement, query, Arc::default())
     }
 
-    fn start(&self, mut plan: Plan, placement: Arc<Placement>, query: u64, profile: Arc<Profile>) -> Result<Batches> {
-        let lowering = self.engine.lowering(Share::whole(), Arc::clone(&profile));
-        let reports = Arc::new(Reports { profile, failure: SetOnce::new() });
+    /// Like [`run`](Self::run), at the priority that `steering` has at each moment.
+    pub fn run_steered(&self, plan: Plan, placement: Arc<Placement>, query: u64, steering: Arc<Steering>) -> Execution {
+        let (profile, mut priority) = (Arc::new(Profile::default()), steering.priority());
+        let pace = Pace { priority: *priority.borrow_and_update(), predicted_long: forecast::is_long(&plan) };
+        let runs_here = !matches!(plan.operator, Operator::Exchange(_));
+        let meter = runs_here.then(|| Meter::new(self.engine.cpu.clone(), pace));
+        let reports = Reports { profile: Arc::clone(&profile), failure: SetOnce::new(), steering, priority };
+        let executor = self.clone();
+        let started = stream::once(async move { executor.start(plan, placement, query, pace, Arc::new(reports)) });
+        let batches = started.try_flatten().try_filter(|batch| std::future::ready(batch.num_rows() > 0));
+        Execution { batches: self.engine.cpu.drive_under(meter, batches), profile }
+    }
+
+    fn start(
+        &self,
+        mut plan: Plan,
+        placement: Arc<Placement>,
+        query: u64,
+        pace: Pace,
+        reports: Arc<Reports>,
+    ) -> Result<Batches> {
+        let lowering = self.engine.lowering(Share::whole(), Arc::clone(&reports.profile));
         let root: Arc<dyn ExecutionPlan> = if matches!(plan.operator, Operator::Exchange(_)) {
             if placement.nodes.is_empty() {
                 bail!(CANNOT_CONNECT_NOW, "no compute node is up");
             }
             // A query may run more than once, and each run's tasks need keys of their own.
-            let cutter = Cutter { run: Uuid::from_u64_pair(query, rand::random()), placement };
+            let cutter = Cutter { run: Uuid::from_u64_pair(query, rand::random()), pace, placement };
             let sources = cutter.cut(&mut plan, None)?;
             let gathered = lowering.lower(&plan, &mut |_| Ok(Arc::clone(&sources)))?;
             Arc::new(DistributedExec::new(until_failure(gathered, Arc::clone(&reports))))
@@ -107,6 +128,11 @@ fn until_failure(result: Arc<dyn ExecutionPlan>, reports: Arc<Reports>) -> Arc<d
 }
 
 impl Execution {
+    /// For what stands in for one or more runs.
+    pub fn new(batches: Batches, profile: Arc<Profile>) -> Self {
+        Self { batches, profile }
+    }
+
     /// Merged from all nodes, and complete once the stream has ended.
     pub fn profile(&self) -> Arc<Profile> {
         Arc::clone(&self.profile)

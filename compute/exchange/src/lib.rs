@@ -14,16 +14,22 @@ mod codec;
 mod engine;
 mod executor;
 mod flight;
+mod forecast;
 mod outbox;
+mod pace;
 mod router;
 mod runtime;
 mod stage;
+mod steering;
 mod task;
 #[cfg(test)]
 mod tests;
 mod worker;
 
+pub use channel::{is_node_loss, lost_node};
 pub use engine::{Engine, EngineConfig, QueryMemory};
 pub use executor::{Execution, Executor};
+pub use forecast::{estimated_memory, estimated_work};
 pub use runtime::CpuRuntime;
+pub use steering::{Progress, Steering};
 pub use worker::Worker;

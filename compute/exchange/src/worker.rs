@@ -1,7 +1,7 @@
 //! A compute node's side of a query: the tasks that it holds for leaders.
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use datafusion::execution::{SendableRecordBatchStream, SessionStateBuilder, TaskContext};
@@ -12,23 +12,26 @@ use datafusion_distributed::{
 };
 use datafusion_proto::bytes::physical_plan_from_bytes_with_extension_codec;
 use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use http::HeaderMap;
 use parking_lot::Mutex;
 use slipher_error::{Error, Result};
-use slipher_plan::Profile;
+use slipher_plan::{Priority, Profile};
 use slipher_proto::node::tasks_server::{Tasks, TasksServer};
 use slipher_proto::node::{RunTask, TaskReport, Usage};
 use slipher_rpc::{MAX_MESSAGE_BYTES, Routes};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::Engine;
 use crate::channel::{Resolver, from_task_id, node_url};
 use crate::engine::session_config;
 use crate::outbox::stopped;
 use crate::stage::StageExec;
+use crate::steering::PROGRESS_INTERVAL;
 use crate::task::Task;
+use crate::{Engine, Progress};
 
 /// datafusion-distributed forgets a task that nobody asks about for ten minutes, as a join may not while it builds.
 const REMINDER_INTERVAL: Duration = Duration::from_secs(60);
@@ -48,15 +51,15 @@ struct Shared {
 
 /// How a resolver finds the worker in its own process, if there is one. It does not keep the worker alive.
 #[derive(Clone, Default)]
-pub(crate) struct Neighbour(Arc<OnceLock<Weak<Shared>>>);
+pub(crate) struct Neighbour(Arc<Mutex<Weak<Shared>>>);
 
 impl Neighbour {
     pub fn set(&self, worker: &Worker) {
-        self.0.get_or_init(|| Arc::downgrade(&worker.0));
+        *self.0.lock() = Arc::downgrade(&worker.0);
     }
 
     pub fn at(&self, address: &str) -> Option<Worker> {
-        self.0.get()?.upgrade().filter(|shared| shared.address == address).map(Worker)
+        self.0.lock().upgrade().filter(|shared| shared.address == address).map(Worker)
     }
 }
 
@@ -125,18 +128,29 @@ impl Worker {
         self.0.closing.cancel();
     }
 
-    /// Holds a task until `finished`, and then returns its measurements. Returns early if the task fails.
+    /// Holds a task until the changes of its priority end, and then returns its measurements. Returns early if the task fails.
     pub(crate) async fn host(
         &self,
         key: TaskKey,
         plan: MaybeEncoded<Arc<dyn ExecutionPlan>>,
-        finished: impl Future<Output = ()>,
+        priorities: impl Stream<Item = Priority>,
+        report: impl Fn(Progress) + Sync,
     ) -> Result<Arc<Profile>> {
         let plan = self.decode(plan)?;
         let exec = plan.downcast_ref::<StageExec>().ok_or_else(|| Error::internal("a task's plan is no stage"))?;
         let (task, mut failed) = Task::new(Arc::clone(&self.0.engine), exec, key.task_number);
         let _registration = self.register(key, exec, &task).await?;
 
+        let finished = async {
+            priorities.map(|priority| task.meter.prioritise(priority)).count().await;
+            report(task.progress());
+        };
+        let progress = async {
+            loop {
+                tokio::time::sleep(PROGRESS_INTERVAL).await;
+                report(task.progress());
+            }
+        };
         let reminders = async {
             loop {
                 tokio::time::sleep(REMINDER_INTERVAL).await;
@@ -152,6 +166,7 @@ impl Worker {
                 Err(error)
             }
             forgotten = reminders => forgotten,
+            never = progress => never,
         }
     }
 
@@ -211,12 +226,30 @@ impl Tasks for Worker {
 
     async fn run(&self, request: Request<Streaming<RunTask>>) -> Result<Response<Self::RunStream>, Status> {
         let (worker, mut control) = (self.clone(), request.into_inner());
-        let report = async move {
-            let RunTask { task, stage } = control.message().await?.ok_or_else(stopped)?;
-            let finished = async { drop(control.message().await) };
-            let profile = worker.host(from_task_id(task)?, MaybeEncoded::Encoded(stage.into()), finished).await?;
-            Ok(TaskReport { profile: bincode::serialize(&profile.operators()).map_err(Error::internal)?.into() })
+        let (reports, outgoing) = mpsc::unbounded_channel();
+        let tell = reports.clone();
+        let tell = move |progress: Progress| {
+            let progress = bincode::serialize(&progress).ok().map(Into::into);
+            tell.send(Ok(TaskReport { progress, ..TaskReport::default() })).ok();
         };
-        Ok(Response::new(self.0.engine.cpu.drive(stream::once(report)).err_into().boxed()))
+        let report = async move {
+            let RunTask { task, stage, .. } = control.message().await?.ok_or_else(stopped)?;
+            let priorities = control.scan((), |(), order| {
+                std::future::ready(order.ok().and_then(|order| Priority::ALL.get(order.priority as usize).copied()))
+            });
+            let profile =
+                worker.host(from_task_id(task)?, MaybeEncoded::Encoded(stage.into()), priorities, tell).await?;
+            Ok(TaskReport {
+                progress: None,
+                profile: bincode::serialize(&(profile.operators(), profile.take_load()))
+                    .map_err(Error::internal)?
+                    .into(),
+            })
+        };
+        // The last report goes the same way as the others, so that it overtakes none.
+        let hosting =
+            stream::once(report).filter_map(move |last| std::future::ready(reports.send(last).ok().and(None)));
+        let all = stream::select(UnboundedReceiverStream::new(outgoing), hosting);
+        Ok(Response::new(self.0.engine.cpu.drive(all).err_into().boxed()))
     }
 }

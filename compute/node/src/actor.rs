@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler, Message, SpawnHandle, WrapFuture};
 use slipher_catalog::NodeId;
-use slipher_error::Result;
+use slipher_error::{Result, SqlState, err};
 use slipher_exchange::Worker;
 use slipher_proto::node::membership_client::MembershipClient;
 use slipher_proto::node::probe_server::Probe;
-use slipher_proto::node::{Heartbeat, Leaders, ReportRequest};
+use slipher_proto::node::{DismissRequest, Done, Heartbeat, JoinRequest, Leaders, ReportRequest};
 use slipher_rpc::Channels;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
+use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status};
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(500);
@@ -23,12 +24,16 @@ const REDIAL_INTERVAL: Duration = Duration::from_millis(100);
 pub(crate) struct Pulse {
     pub id: NodeId,
     pub worker: Worker,
+    /// With its id, for joining again.
+    pub membership: JoinRequest,
+    pub draining: CancellationToken,
 }
 
 impl Pulse {
     fn heartbeat(&self) -> Heartbeat {
         let address = self.worker.address().to_owned();
-        Heartbeat { node_id: self.id.0, address, pid: std::process::id(), usage: Some(self.worker.usage()) }
+        let (usage, draining) = (Some(self.worker.usage()), self.draining.is_cancelled());
+        Heartbeat { node_id: self.id.0, address, pid: std::process::id(), usage, draining }
     }
 }
 
@@ -36,6 +41,15 @@ impl Pulse {
 impl Probe for Pulse {
     async fn report(&self, _: Request<ReportRequest>) -> Result<Response<Heartbeat>, Status> {
         Ok(Response::new(self.heartbeat()))
+    }
+
+    async fn dismiss(&self, request: Request<DismissRequest>) -> Result<Response<Done>, Status> {
+        let meant = request.into_inner().node_id;
+        if meant != self.id.0 {
+            return Err(err!(UNDEFINED_OBJECT, "node {meant} is no longer at {}", self.worker.address()).into());
+        }
+        self.draining.cancel();
+        Ok(Response::new(Done {}))
     }
 }
 
@@ -115,12 +129,24 @@ impl Attendance {
     async fn keep_up(self) {
         loop {
             let mut answered = false;
-            // One line for each outage, however long.
-            if let (Err(error), true) = (self.beat(&mut answered).await, answered) {
-                tracing::info!(leader = self.leader, %error, "lost a leader");
+            match self.beat(&mut answered).await {
+                Err(error) if error.state() == SqlState::UNDEFINED_OBJECT => {
+                    self.join_again().await.unwrap_or_default()
+                }
+                // One line for each outage, however long.
+                Err(error) if answered => tracing::info!(leader = self.leader, %error, "lost a leader"),
+                _ => {}
             }
             tokio::time::sleep(REDIAL_INTERVAL).await;
         }
+    }
+
+    /// The leaders forget a node that seems to be gone for good.
+    async fn join_again(&self) -> Result<()> {
+        if !self.pulse.draining.is_cancelled() {
+            MembershipClient::new(self.channels.get(&self.leader)?).join(self.pulse.membership.clone()).await?;
+        }
+        Ok(())
     }
 
     /// Sends a heartbeat a while after each answer, until the stream ends.
@@ -128,12 +154,16 @@ impl Attendance {
         let (heartbeats, outgoing) = mpsc::unbounded_channel();
         let mut client = MembershipClient::new(self.channels.get(&self.leader)?);
         let mut answers = client.attend(UnboundedReceiverStream::new(outgoing)).await?.into_inner();
-        while heartbeats.send(self.pulse.heartbeat()).is_ok()
+        while let heartbeat @ Heartbeat { draining, .. } = self.pulse.heartbeat()
+            && heartbeats.send(heartbeat).is_ok()
             && let Some(leaders) = answers.message().await?
         {
             *answered = true;
             self.node.do_send(Listed(leaders));
-            tokio::time::sleep(HEARTBEAT_INTERVAL).await;
+            tokio::select! {
+                () = tokio::time::sleep(HEARTBEAT_INTERVAL) => {}
+                () = self.pulse.draining.cancelled(), if !draining => {}
+            }
         }
         Ok(())
     }

@@ -15,6 +15,8 @@ use tonic::{Response, Status};
 
 const IDENTITY_FILE: &str = "identity";
 const RETRY_INTERVAL: Duration = Duration::from_millis(50);
+/// A leader that is frozen or cut off takes far longer than this to fail a call.
+const CALL_TIMEOUT: Duration = Duration::from_secs(3);
 /// While it waits for a leader, a node says so once in this many tries.
 const TRIES_PER_WARNING: usize = 100;
 
@@ -51,14 +53,14 @@ impl<'a> Invitation<'a> {
     }
 
     /// Joins under the id that `data_dir` holds, or under a new one, which it then holds.
-    pub async fn accept(self, data_dir: &Path, address: &str) -> Result<(NodeId, Leaders)> {
+    pub async fn accept(self, data_dir: &Path, request: &JoinRequest) -> Result<(NodeId, Leaders)> {
         let path = data_dir.join(IDENTITY_FILE);
         let known = read_identity(&path)?;
         if known.as_ref().is_some_and(|known| known.cluster_id != self.cluster.cluster_id) {
             bail!(OBJECT_IN_USE, "the data folder \"{}\" belongs to a node of another cluster", data_dir.display());
         }
         let node_id = known.map(|known| known.node_id);
-        let request = JoinRequest { node_id, address: address.to_owned(), pid: std::process::id() };
+        let request = JoinRequest { node_id, ..request.clone() };
         let reply = ask_any(self.channels, self.leaders, |mut leader| {
             let request = request.clone();
             async move { leader.join(request).await }
@@ -85,12 +87,18 @@ async fn ask_any<T, F: Future<Output = Result<Response<T>, Status>>>(
     call: impl Fn(MembershipClient<Channel>) -> F,
 ) -> Result<T> {
     for (tries, leader) in (1..).zip(leaders.iter().cycle()) {
-        let error = match call(MembershipClient::new(channels.get(leader)?)).await {
-            Ok(reply) => return Ok(reply.into_inner()),
-            Err(status) => Error::from(status),
+        let error = match tokio::time::timeout(CALL_TIMEOUT, call(MembershipClient::new(channels.get(leader)?))).await {
+            Ok(Ok(reply)) => return Ok(reply.into_inner()),
+            Ok(Err(status)) => Error::from(status),
+            Err(_) => err!(CONNECTION_FAILURE, "it does not answer"),
         };
-        let passing =
-            [SqlState::CONNECTION_FAILURE, SqlState::CANNOT_CONNECT_NOW, SqlState::TRANSACTION_RESOLUTION_UNKNOWN];
+        let passing = [
+            SqlState::CONNECTION_FAILURE,
+            SqlState::CANNOT_CONNECT_NOW,
+            SqlState::TRANSACTION_RESOLUTION_UNKNOWN,
+            SqlState::SERIALIZATION_FAILURE,
+            SqlState::ADMIN_SHUTDOWN,
+        ];
         if !passing.contains(&error.state()) {
             return Err(error.context(format_args!("the leader at {leader} refused this node")));
         }

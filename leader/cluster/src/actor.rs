@@ -1,47 +1,48 @@
-//! The `Cluster` actor: gives [`Liveness`] its events and its clock, and publishes the placement.
+//! The `Cluster` actor: gives [`Liveness`] its events and its clock, and publishes its view.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Actor, ActorFutureExt, AsyncContext, Context, Handler, Message, WrapFuture};
 use slipher_catalog::{BucketMap, Change, NodeId};
 use slipher_consensus::CatalogHandle;
-use slipher_plan::Placement;
 use tokio::sync::watch;
 
-use crate::liveness::{Attendance, Liveness};
+use crate::View;
+use crate::capacity::Capacity;
+use crate::liveness::{Attendance, Liveness, Standing};
 
-const TICK: Duration = Duration::from_secs(1);
+const TICK: Duration = Duration::from_millis(250);
 
 pub(crate) struct Cluster {
     id: NodeId,
     catalog: CatalogHandle,
     liveness: Liveness,
-    /// The catalog's shares, from which the published placement was derived.
+    /// The catalog's shares, from which the published view was derived.
     stored: BucketMap,
     storing: bool,
-    placement: watch::Sender<Arc<Placement>>,
+    view: watch::Sender<View>,
 }
 
 #[derive(Message)]
 #[rtype(result = "()")]
 pub(crate) enum Event {
-    Heard { attendance: Attendance, node: NodeId, address: String },
+    Heard { attendance: Attendance, node: NodeId, standing: Standing },
     Ended(Attendance),
 }
 
 impl Cluster {
-    pub fn new(id: NodeId, catalog: CatalogHandle, placement: watch::Sender<Arc<Placement>>) -> Self {
-        Self { id, catalog, liveness: Liveness::default(), stored: BucketMap::default(), storing: false, placement }
+    pub fn new(id: NodeId, catalog: CatalogHandle, view: watch::Sender<View>) -> Self {
+        Self { id, catalog, liveness: Liveness::default(), stored: BucketMap::default(), storing: false, view }
     }
 
     fn publish(&mut self, nodes_changed: bool) {
         let catalog = self.catalog.current();
-        if nodes_changed || *catalog.bucket_map() != self.stored {
+        let paused = Capacity::stored(&catalog).paused;
+        if nodes_changed || paused != self.view.borrow().paused || *catalog.bucket_map() != self.stored {
             self.stored = catalog.bucket_map().clone();
-            let placement = self.liveness.placement(&self.stored);
-            tracing::debug!(nodes = ?Vec::from_iter(placement.nodes.iter().map(|node| node.id.0)), "new placement");
-            self.placement.send_replace(Arc::new(placement));
+            let view = self.liveness.view(&self.stored, paused);
+            tracing::debug!(nodes = ?view.serving, "new placement");
+            self.view.send_replace(view);
         }
     }
 
@@ -54,7 +55,8 @@ impl Cluster {
     }
 
     fn tick(&mut self, context: &mut Context<Self>) {
-        let nodes_changed = self.liveness.tick();
+        let members = self.catalog.current();
+        let nodes_changed = self.liveness.tick(|node| members.node(node).is_some());
         self.publish(nodes_changed);
         if self.storing || self.catalog.raft_leader() != Some(self.id) {
             return;
@@ -85,7 +87,7 @@ impl Handler<Event> for Cluster {
 
     fn handle(&mut self, event: Event, _: &mut Context<Self>) {
         let nodes_changed = match event {
-            Event::Heard { attendance, node, address } => self.liveness.heard(attendance, node, address),
+            Event::Heard { attendance, node, standing } => self.liveness.heard(attendance, node, standing),
             Event::Ended(attendance) => self.liveness.ended(attendance),
         };
         self.publish(nodes_changed);

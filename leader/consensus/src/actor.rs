@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Handler, Message, System};
-use slipher_catalog::Change;
+use slipher_catalog::{Change, NodeId};
 use slipher_error::{Error, Result};
 use slipher_proto::raft::Leader;
 use tokio::sync::{oneshot, watch};
@@ -32,6 +32,7 @@ pub(crate) struct Catalog {
     transport: Transport,
     flush_is_queued: bool,
     leadership: watch::Sender<Leadership>,
+    members: watch::Sender<Vec<NodeId>>,
     /// Last, so that it closes only when the replica has let go of its folder.
     failure: watch::Sender<Option<Error>>,
 }
@@ -40,6 +41,8 @@ pub(crate) struct Catalog {
 pub(crate) struct Link {
     pub address: Addr<Catalog>,
     pub leadership: watch::Receiver<Leadership>,
+    /// The Raft group's voters and learners.
+    pub members: watch::Receiver<Vec<NodeId>>,
     /// Closes when the actor has stopped.
     pub failure: watch::Receiver<Option<Error>>,
 }
@@ -47,17 +50,20 @@ pub(crate) struct Link {
 impl Catalog {
     pub async fn spawn(replica: Replica, transport: Transport) -> Result<Link> {
         let (leadership, leadership_watch) = watch::channel(Leadership::default());
+        let (members, members_watch) = watch::channel(replica.member_ids().collect());
         let (failure, failure_watch) = watch::channel(None);
         let (started, address) = oneshot::channel();
         let mut running = failure_watch.clone();
         std::thread::Builder::new().name("catalog".to_owned()).spawn(move || {
             System::new().block_on(async {
-                started.send(Self { replica, transport, flush_is_queued: false, leadership, failure }.start()).ok();
+                started
+                    .send(Self { replica, transport, flush_is_queued: false, leadership, members, failure }.start())
+                    .ok();
                 while running.changed().await.is_ok() {}
             });
         })?;
         let address = address.await.map_err(Error::internal)?;
-        Ok(Link { address, leadership: leadership_watch, failure: failure_watch })
+        Ok(Link { address, leadership: leadership_watch, members: members_watch, failure: failure_watch })
     }
 
     /// Each tick is timed from the last, so that a stall is not made up for with a burst that starts an election.
@@ -112,6 +118,13 @@ impl Handler<Flush> for Catalog {
             tracing::error!(%error, "the catalog has stopped");
             self.failure.send_replace(Some(error));
             // `flush_is_queued` stays set, so nothing more is written.
+            return context.stop();
+        }
+        if !self.replica.member_ids().eq(self.members.borrow().iter().copied()) {
+            self.members.send_replace(self.replica.member_ids().collect());
+        }
+        if self.replica.has_left() || self.transport.is_turned_away() {
+            self.failure.send_replace(Some(self.replica.id().retired()));
             return context.stop();
         }
         self.flush_is_queued = false;

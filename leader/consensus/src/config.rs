@@ -8,6 +8,7 @@ pub struct CatalogConfig {
     pub dir: PathBuf,
     /// The `host:port` at which other nodes reach this leader's internal port. It may change at each start.
     pub address: String,
+    pub zone: String,
     pub group: Group,
     pub channels: Channels,
 }

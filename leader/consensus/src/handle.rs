@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use slipher_catalog::{ADMIN_USER, Catalog, Change, ClusterId, IdKind, Node, NodeId, Role, Verifier};
-use slipher_error::{Error, Result, SqlState, err};
+use slipher_error::{Error, Result, SqlState, bail, err};
 use slipher_proto::raft::raft_client::RaftClient;
 use slipher_proto::raft::raft_server::RaftServer;
 use slipher_proto::raft::{Empty, Identity, Leader};
@@ -92,9 +92,9 @@ impl CatalogHandle {
             snapshot = until_majority(|| self.snapshot()) => snapshot?,
             error = self.ask_to_join() => return Err(error),
         };
-        let address = self.0.config.address.clone();
+        let (address, zone) = (self.0.config.address.clone(), self.0.config.zone.clone());
         let mut changes =
-            vec![Change::PutNode(Node { id: self.id(), role: Role::Leader, address, pid: std::process::id() })];
+            vec![Change::PutNode(Node { id: self.id(), role: Role::Leader, address, pid: std::process::id(), zone })];
         if snapshot.catalog().cluster_id().is_none() {
             let admin_verifier = Verifier::new(ADMIN_USER, &admin_password()?);
             changes.push(Change::Bootstrap { cluster: ClusterId(rand::random()), admin_verifier });
@@ -116,6 +116,25 @@ impl CatalogHandle {
             }
         }
         std::future::pending().await
+    }
+
+    /// Takes another leader out of the Raft group for good, and returns once the majority no longer counts it.
+    pub async fn remove_leader(&self, leader: Node) -> Result<()> {
+        if matches!(self.0.config.group, Group::Fixed { .. }) {
+            bail!(FEATURE_NOT_SUPPORTED, "removing a leader of `slipher start` is not supported");
+        }
+        let id = leader.id;
+        if id == self.id() {
+            return Err(err!(OBJECT_IN_USE, "leader {id} cannot remove itself").with_hint("Connect to another leader."));
+        }
+        self.commit(vec![Change::PutNode(Node { role: Role::Retired, ..leader })]).await?;
+        let mut members = self.0.link.members.clone();
+        members.wait_for(|members| !members.contains(&id)).await.map(drop).map_err(|_| self.stopped())
+    }
+
+    /// Until a retired leader is out of the group, its vote may be needed to take it out.
+    pub(crate) fn has_left(&self, leader: NodeId) -> bool {
+        self.current().is_retired(leader) && !self.0.link.members.borrow().contains(&leader)
     }
 
     /// This leader's id.
@@ -201,8 +220,8 @@ impl CatalogHandle {
         (leader == Some(self.id())).then_some(term)
     }
 
-    /// Waits until the catalog has stopped, and says why. Unless it was shut down, its log could not be written, and
-    /// the process should exit.
+    /// Waits until the catalog has stopped, and says why. Unless it was shut down, this leader was removed or its log
+    /// could not be written, and the process should exit.
     pub async fn failed(&self) -> Error {
         let mut failure = self.0.link.failure.clone();
         while failure.changed().await.is_ok() {}

@@ -11,7 +11,7 @@ use prost::Message as _;
 use raft::eraftpb::{ConfState, Entry, HardState, Snapshot, SnapshotMetadata};
 use raft::{GetEntriesContext, RaftState, Storage, StorageError};
 use slipher_catalog::Catalog;
-use slipher_error::{Error, Result, err};
+use slipher_error::{Error, Result, SqlState, err};
 use slipher_io::{Format, LogFile, corrupted};
 use slipher_proto::raft::{Identity, LogRecord};
 
@@ -158,7 +158,18 @@ impl Log {
         if let Some(entry) = self.entries.drain(..surplus).next_back() {
             self.base = (entry.index, entry.term);
         }
-        self.rewrite()
+        match self.rewrite() {
+            // The old file still holds everything, and goes on.
+            Err(error) if error.state() == SqlState::DISK_FULL && self.file.is_in_place() => {
+                self.appended_bytes -= self.appended_bytes / 8;
+                Ok(())
+            }
+            rewritten => rewritten,
+        }
+    }
+
+    pub fn has_room(&mut self) -> bool {
+        self.file.has_room()
     }
 
     fn rewrite(&mut self) -> Result<()> {

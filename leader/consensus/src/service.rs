@@ -30,6 +30,9 @@ impl Raft for RaftService {
     async fn deliver(&self, request: Request<Envelope>) -> Result<Response<Empty>, Status> {
         let Envelope { sender, messages } = request.into_inner();
         let sender = sender.ok_or_else(|| Status::invalid_argument("the envelope names no sender"))?;
+        if self.0.has_left(NodeId(sender.id)) {
+            return Err(NodeId(sender.id).retired().into());
+        }
         let messages = messages.iter().map(|message| decode(message, "a Raft message")).collect::<Result<_>>()?;
         self.0.send(actor::Request::Deliver { sender, messages })?;
         Ok(Response::new(Empty {}))
@@ -42,7 +45,7 @@ impl Raft for RaftService {
     async fn add_leader(&self, request: Request<Leader>) -> Result<Response<Empty>, Status> {
         let Leader { id, address } = request.into_inner();
         // The new leader records its pid itself, once it can commit.
-        let node = Node { id: NodeId(id), role: Role::Leader, address, pid: 0 };
+        let node = Node { id: NodeId(id), role: Role::Leader, address, pid: 0, zone: String::new() };
         if self.0.snapshot().await?.catalog().node(node.id).is_none_or(|known| known.address != node.address) {
             self.0.commit(vec![Change::PutNode(node)]).await?;
         }

@@ -19,8 +19,14 @@ struct Leader {
 async fn start(dir: &Path, group: Group, secret: &Secret) -> Result<Leader> {
     let listener = Listener::bind("127.0.0.1:0").await?;
     let (address, channels) = (listener.address().to_string(), Channels::new(secret.clone()));
-    let catalog =
-        CatalogHandle::start(CatalogConfig { dir: dir.to_owned(), address: address.clone(), group, channels }).await?;
+    let catalog = CatalogHandle::start(CatalogConfig {
+        dir: dir.to_owned(),
+        address: address.clone(),
+        zone: String::new(),
+        group,
+        channels,
+    })
+    .await?;
     let server = listener.serve(Routes::new(catalog.service()), secret.clone());
     catalog.ready(|| Ok("password".to_owned())).await?;
     Ok(Leader { catalog, address, _server: server })

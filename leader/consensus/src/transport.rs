@@ -1,6 +1,8 @@
 //! Sends Raft's messages to the other leaders: in order, and dropping what cannot be delivered.
 
 use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
 use raft::eraftpb::Message;
@@ -26,11 +28,18 @@ pub(crate) struct Transport {
     addresses: HashMap<u64, String>,
     /// For each leader, the address in use and its queue.
     queues: HashMap<u64, (String, mpsc::Sender<Bytes>)>,
+    turned_away: Arc<AtomicBool>,
 }
 
 impl Transport {
     pub fn new(me: Leader, channels: Channels) -> Self {
-        Self { me, channels, runtime: Handle::current(), addresses: HashMap::new(), queues: HashMap::new() }
+        let (addresses, queues, turned_away) = Default::default();
+        Self { me, channels, runtime: Handle::current(), addresses, queues, turned_away }
+    }
+
+    /// Whether another leader has answered that this one was removed, which Raft itself may never tell it.
+    pub fn is_turned_away(&self) -> bool {
+        self.turned_away.load(Ordering::Relaxed)
     }
 
     pub fn learn(&mut self, leader: Leader) {
@@ -42,18 +51,28 @@ impl Transport {
         let Some(address) = self.addresses.get(&message.to).or_else(remembered) else { return };
         if self.queues.get(&message.to).is_none_or(|(in_use, _)| in_use != address) {
             let (queue, queued) = mpsc::channel(QUEUE_MESSAGES);
-            self.runtime.spawn(deliver_all(queued, self.me.clone(), address.clone(), self.channels.clone()));
+            let (me, channels, turned_away) = (self.me.clone(), self.channels.clone(), Arc::clone(&self.turned_away));
+            self.runtime.spawn(deliver_all(queued, me, address.clone(), channels, turned_away));
             self.queues.insert(message.to, (address.clone(), queue));
         }
         self.queues[&message.to].1.try_send(encode(message)).ok();
     }
 }
 
-async fn deliver_all(mut queued: mpsc::Receiver<Bytes>, me: Leader, address: String, channels: Channels) {
+async fn deliver_all(
+    mut queued: mpsc::Receiver<Bytes>,
+    me: Leader,
+    address: String,
+    channels: Channels,
+    turned_away: Arc<AtomicBool>,
+) {
     let (mut messages, mut reachable) = (Vec::new(), false);
     while queued.recv_many(&mut messages, BATCH_MESSAGES).await > 0 {
         let envelope = Envelope { sender: Some(me.clone()), messages: std::mem::take(&mut messages) };
         let delivery = deliver(envelope, &address, &channels).await;
+        if delivery.as_ref().is_err_and(|error| error.message() == NodeId(me.id).retired().message()) {
+            turned_away.store(true, Ordering::Relaxed);
+        }
         if reachable && let Err(error) = &delivery {
             tracing::info!(address, %error, "lost the connection to a leader");
         }

@@ -38,12 +38,7 @@ pub struct Config {
 
 impl Config {
     fn tables(&self) -> slipher_tables::Tables<'_> {
-        slipher_tables::Tables {
-            catalog: &self.catalog,
-            cluster: &self.cluster,
-            executor: &self.executor,
-            store: &self.store,
-        }
+        slipher_tables::Tables { catalog: &self.catalog, cluster: &self.cluster, store: &self.store }
     }
 }
 

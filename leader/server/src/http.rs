@@ -27,6 +27,8 @@ pub(crate) struct Health {
 async fn check(State(health): State<Health>) -> (StatusCode, &'static str) {
     if !matches!(tokio::time::timeout(MAJORITY_TIMEOUT, health.catalog.snapshot()).await, Ok(Ok(_))) {
         (StatusCode::SERVICE_UNAVAILABLE, "no majority of the leaders is up\n")
+    } else if health.cluster.is_paused() {
+        (StatusCode::SERVICE_UNAVAILABLE, "the cluster is paused\n")
     } else if health.cluster.placement().nodes.is_empty() {
         (StatusCode::SERVICE_UNAVAILABLE, "no compute node is up\n")
     } else {

@@ -5,6 +5,7 @@
 //! and a [compaction](Tables::compact) catches up, by following each row's key to where the row is now. Only a row that two
 //! transactions both delete is an error.
 
+mod changes;
 mod compaction;
 mod deletes;
 mod identity;
@@ -12,11 +13,12 @@ mod keys;
 mod rewrite;
 pub mod vacuum;
 
+pub use changes::RowChanges;
 use futures::TryStreamExt;
 use slipher_cluster::ClusterHandle;
 use slipher_consensus::CatalogHandle;
 use slipher_error::Result;
-use slipher_exchange::{Execution, Executor};
+use slipher_exchange::Execution;
 use slipher_storage::Store;
 pub use slipher_writer::Written;
 
@@ -24,7 +26,6 @@ pub use slipher_writer::Written;
 pub struct Tables<'a> {
     pub catalog: &'a CatalogHandle,
     pub cluster: &'a ClusterHandle,
-    pub executor: &'a Executor,
     pub store: &'a Store,
 }
 

@@ -23,7 +23,7 @@ impl Tables<'_> {
     ) -> Result<Vec<Arc<Segment>>> {
         let placement = self.cluster.placement();
         let plan = plan(table, segments, lease, placement.nodes.len());
-        Ok(finish_write(self.executor.run(plan, placement, query)).await?.segments)
+        Ok(finish_write(self.cluster.run(plan, placement, query)).await?.segments)
     }
 }
 
@@ -47,7 +47,8 @@ fn plan(table: &Arc<TableLayout>, segments: Vec<Arc<Segment>>, lease: LeaseId, n
     steps.push(Operator::Write(Write::insert(Arc::new(stored), lease, false)));
     steps.push(Operator::Exchange(Exchange { routing: Routing::Gather { merge_by: Vec::new() }, single_source }));
 
-    let scan = Operator::Scan(Scan { table: table.clone(), columns, segments, replicated: single_source });
+    let scan =
+        Operator::Scan(Scan { table: table.clone(), columns, segments, replicated: single_source, external: None });
     let scan = Plan { id: steps.len() as u32, estimated_rows: rows as f64, ..Plan::new(scan, []) };
     steps.into_iter().fold(scan, |plan, step| Plan { id: plan.id - 1, estimated_rows: rows as f64, ..plan.then(step) })
 }

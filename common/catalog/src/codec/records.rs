@@ -43,20 +43,25 @@ impl Stored for Node {
     type Message = pb::Node;
 
     fn store(&self) -> pb::Node {
-        let role = match self.role {
-            Role::Leader => pb::node::Role::Leader,
-            Role::Compute => pb::node::Role::Compute,
+        let (role, scaling_group) = match self.role {
+            Role::Leader => (pb::node::Role::Leader, 0),
+            Role::Compute => (pb::node::Role::Compute, 0),
+            Role::Scaling(group) => (pb::node::Role::Scaling, group),
+            Role::Retired => (pb::node::Role::Retired, 0),
         };
-        pb::Node { id: self.id.0, role: role.into(), address: self.address.clone(), pid: self.pid }
+        let (address, zone) = (self.address.clone(), self.zone.clone());
+        pb::Node { id: self.id.0, role: role.into(), address, pid: self.pid, zone, scaling_group }
     }
 
     fn load(node: pb::Node) -> Result<Self> {
         let role = match node.role() {
             pb::node::Role::Leader => Role::Leader,
             pb::node::Role::Compute => Role::Compute,
+            pb::node::Role::Scaling => Role::Scaling(node.scaling_group),
+            pb::node::Role::Retired => Role::Retired,
             pb::node::Role::Unspecified => return Err(malformed("a node's role is unknown")),
         };
-        Ok(Self { id: NodeId(node.id), role, address: node.address, pid: node.pid })
+        Ok(Self { id: NodeId(node.id), role, address: node.address, pid: node.pid, zone: node.zone })
     }
 }
 

@@ -7,6 +7,7 @@ mod commands;
 mod definitions;
 mod functions;
 mod isolation;
+mod materialized;
 mod procedures;
 mod resources;
 mod segments;
@@ -18,7 +19,7 @@ pub use commands::Applied;
 use slipher_error::{Error, Result, bail, err};
 
 use crate::record::Record;
-use crate::{BucketMap, Catalog, Change, Edit, IdKind, NodeId, Relation};
+use crate::{BucketMap, Catalog, Change, Edit, IdKind, Node, NodeId, Relation, Role};
 
 /// A catalog, and the edits made to it so far. After an error both are to be thrown away.
 pub(crate) struct Editor {
@@ -111,10 +112,7 @@ impl Editor {
             Change::Delete { table, deletions } => self.delete_rows(*table, deletions),
             Change::MoveRows { from, to } => self.move_rows(*from, *to),
             Change::Truncate(table) => self.truncate(*table),
-            Change::PutNode(node) => {
-                self.put(Record::Node(node.clone()));
-                Ok(())
-            }
+            Change::PutNode(node) => self.put_node(node),
             Change::RemoveNode(id) => self.remove_node(*id),
             Change::SetBucketMap(map) => self.set_bucket_map(map),
             Change::SetResource { key, from, to } => self.set_resource(key, from.as_ref(), to.as_ref()),
@@ -129,6 +127,18 @@ impl Editor {
             bail!(PROGRAM_LIMIT_EXCEEDED, "the cluster has used up its ids of kind {kind:?}");
         }
         self.put(Record::NextId(kind, ids.end));
+        Ok(())
+    }
+
+    fn put_node(&mut self, node: &Node) -> Result<()> {
+        if self.catalog.is_retired(node.id) {
+            return Err(node.id.retired());
+        }
+        let is_other_leader = |other: &Node| other.role == Role::Leader && other.id != node.id;
+        if node.role == Role::Retired && !self.catalog.nodes().any(is_other_leader) {
+            bail!(OBJECT_IN_USE, "the last leader cannot be removed");
+        }
+        self.put(Record::Node(node.clone()));
         Ok(())
     }
 

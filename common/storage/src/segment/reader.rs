@@ -61,10 +61,11 @@ impl SegmentReader {
                 (Source::Inline(bytes.clone()), format!("segment {:032x}", segment.id.0), bytes.len() as u64)
             }
         };
-        let Index { segment: id, columns, chunks, zones, statistics, .. } = source.read_index(size, &name).await?;
-        if id != segment.id {
-            return Err(corrupted(name, "it holds another segment"));
-        }
+        let index = source.read_index(size, &name).await.and_then(|index| match index.segment == segment.id {
+            true => Ok(index),
+            false => Err(corrupted(&name, "it holds another segment")),
+        });
+        let Index { columns, chunks, zones, statistics, .. } = source.checked(index).await?;
         let mut zones = zones.into_iter().map(|zones| columns.iter().map(|(id, _)| *id).zip(zones).collect());
         let block = |chunks: Vec<PlacedChunk>| {
             let zones = zones.next().unwrap_or_else(|| segment.zones.clone());
@@ -87,10 +88,9 @@ impl SegmentReader {
         let chunk = &block.chunks[position];
         let bytes = self.source.read(chunk.range.clone()).await?;
         if checksum(&bytes) != chunk.checksum {
-            return Err(corrupted(
-                &self.name,
-                format_args!("the checksum of column \"{}\" does not match", column.name),
-            ));
+            let error =
+                corrupted(&self.name, format_args!("the checksum of column \"{}\" does not match", column.name));
+            return self.source.checked(Err(error)).await;
         }
         chunk::decode(&bytes, &chunk.layout, ty)
     }
@@ -123,8 +123,15 @@ impl SegmentReader {
 impl Source {
     async fn read(&self, range: Range<u64>) -> Result<Bytes> {
         match self {
-            Self::File(store, path) => store.read(path, range).await,
+            Self::File(store, path) => Box::pin(store.read_cached(path, range)).await,
             Self::Inline(bytes) => Ok(bytes.slice(range.start as usize..range.end as usize)),
+        }
+    }
+
+    async fn checked<T>(&self, decoded: Result<T>) -> Result<T> {
+        match self {
+            Self::File(store, path) => store.checked(path, decoded).await,
+            Self::Inline(_) => decoded,
         }
     }
 

@@ -61,6 +61,13 @@ impl Commits {
 impl Replica {
     /// Replies with the version that the commit made.
     pub fn commit(&mut self, changes: Vec<Change>, term: Option<u64>, reply: oneshot::Sender<Result<u64>>) {
+        let is_rows =
+            |change: &Change| matches!(change, Change::Append { .. } | Change::Rewrite { .. } | Change::Delete { .. });
+        // What is left of the log's reserve is for staying up, and for the statements that free space.
+        if changes.iter().any(is_rows) && !self.node.mut_store().has_room() {
+            reply.send(Err(err!(DISK_FULL, "could not commit: the leader's disk is full"))).ok();
+            return;
+        }
         let waiting = Waiting { changes, term, reply, deadline: self.now + TIMEOUT_TICKS, lease: None, attempt: None };
         self.commits.waiting.insert(self.commits.submitted, waiting);
         self.commits.submitted += 1;

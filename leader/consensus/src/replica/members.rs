@@ -2,7 +2,7 @@
 
 use raft::StateRole;
 use raft::eraftpb::{ConfChange, ConfChangeType, ConfState};
-use slipher_catalog::Role;
+use slipher_catalog::{NodeId, Role};
 
 use super::{ELECTION_TICKS, Replica};
 
@@ -12,6 +12,14 @@ const CAUGHT_UP: u64 = 64;
 impl Replica {
     fn members(&self) -> &ConfState {
         self.node.store().applied.position.get_conf_state()
+    }
+
+    pub fn member_ids(&self) -> impl Iterator<Item = NodeId> {
+        self.members().voters.iter().chain(&self.members().learners).copied().map(NodeId)
+    }
+
+    pub fn has_left(&self) -> bool {
+        self.catalog().is_retired(self.id()) && self.member_ids().all(|member| member != self.id())
     }
 
     pub(super) fn is_voter(&self) -> bool {
@@ -35,17 +43,32 @@ impl Replica {
         }
     }
 
-    /// A new leader starts as a learner, so that one that never catches up cannot cost the group its majority.
-    pub(super) fn admit_leaders(&mut self) {
+    /// One at a time. A new leader starts as a learner, so that one that never catches up cannot cost the group its
+    /// majority. A retired Raft leader hands over, and its successor removes it.
+    pub(super) fn change_members(&mut self) {
         if !self.is_leading() || self.node.raft.has_pending_conf() {
             return;
         }
+        if self.catalog().is_retired(self.id()) {
+            self.hand_over();
+        }
+        let retired = self.member_ids().find(|&member| member != self.id() && self.catalog().is_retired(member));
+        let removal =
+            |NodeId(node_id)| ConfChange { change_type: ConfChangeType::RemoveNode, node_id, ..ConfChange::default() };
         let leaders = self.catalog().nodes().filter(|node| node.role == Role::Leader);
-        let next = leaders.map(|leader| leader.id.0).find_map(|id| self.next_step(id));
+        let next = retired.map(removal).or_else(|| leaders.map(|leader| leader.id.0).find_map(|id| self.next_step(id)));
         if let Some(change) = next
             && let Err(error) = self.node.propose_conf_change(Vec::new(), change)
         {
             tracing::debug!(%error, "a change of members was dropped");
+        }
+    }
+
+    fn hand_over(&mut self) {
+        let heirs = self.members().voters.iter().filter(|&&voter| !self.catalog().is_retired(NodeId(voter)));
+        let matched = |voter: &u64| self.node.raft.prs().get(*voter).map(|progress| progress.matched);
+        if let Some(heir) = heirs.copied().max_by_key(matched) {
+            self.node.transfer_leader(heir);
         }
     }
 

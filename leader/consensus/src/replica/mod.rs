@@ -30,7 +30,7 @@ use crate::mirror::Mirror;
 
 const HEARTBEAT_TICKS: usize = 2;
 /// An election starts after between one and two times this without a heartbeat.
-const ELECTION_TICKS: usize = 16;
+const ELECTION_TICKS: usize = 12;
 /// How long a proposal to another leader may go unanswered before it is made again.
 const RETRY_TICKS: u64 = 20;
 /// How long a commit or a read waits for a majority.
@@ -149,7 +149,7 @@ impl Replica {
         self.now += 1;
         self.node.tick();
         self.campaign_early();
-        self.admit_leaders();
+        self.change_members();
         self.expire_silent_leases();
         self.commits.time_out(self.now);
         self.reads.time_out(self.now);

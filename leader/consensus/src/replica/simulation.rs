@@ -295,7 +295,7 @@ fn a_leader_that_is_cut_off_serves_nothing_and_loses_its_lease() {
 fn a_new_leader_catches_up_from_a_snapshot_and_gets_a_vote() {
     let mut world = World::new(0);
     world.add_replica();
-    let node = Node { id: NodeId(4), role: Role::Leader, address: String::new(), pid: 0 };
+    let node = Node { id: NodeId(4), role: Role::Leader, address: String::new(), pid: 0, zone: String::new() };
     world.commit_calmly(vec![Change::PutNode(node)]);
     world.run(20);
     assert_eq!(world.replica(3).node.store().applied.position.get_conf_state().voters.len(), 4);

@@ -22,7 +22,8 @@ impl Scope {
             return Ok(self.start(self.plan(bound, slots).await?, record).boxed());
         };
         let caches = &self.shared.caches;
-        let shares_result = key.is_repeatable && self.settings.result_cache;
+        let shares_result =
+            key.is_repeatable && self.settings.result_cache && !self.shared.services.cluster.is_paused();
         if shares_result && let Some(batches) = caches.result(&key).await {
             record.hit_result_cache();
             return Ok(batches);

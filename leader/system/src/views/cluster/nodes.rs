@@ -1,4 +1,4 @@
-use slipher_cluster::{NodeStatus, Role, Usage};
+use slipher_cluster::{NodeState, NodeStatus, Role, Usage};
 use slipher_types::SqlType::{BigInt, Boolean, Integer, Varchar};
 use slipher_types::Value;
 
@@ -11,16 +11,35 @@ pub(super) static VIEW: Definition<NodeStatus> = Definition {
     rows: |state| if state.is_superuser() { state.nodes().to_vec() } else { Vec::new() },
     columns: &[
         column("node_id", Integer, "Kept across restarts.", |node| int(node.id.0)),
-        column("role", Varchar(16), "leader or compute.", |node| {
+        column("role", Varchar(16), "leader, compute, or scaling for a node of a scaling group.", |node| {
             text(match node.role {
-                Role::Leader => "leader",
+                Role::Leader | Role::Retired => "leader",
+                Role::Scaling(_) => "scaling",
                 Role::Compute => "compute",
             })
         }),
-        column("state", Varchar(16), "up or down.", |node| text(if node.up { "up" } else { "down" })),
+        column("state", Varchar(16), "up, down, or draining while it finishes its last queries.", |node| {
+            text(match node.state {
+                NodeState::Up => "up",
+                NodeState::Draining => "draining",
+                NodeState::Down => "down",
+            })
+        }),
         column("address", Varchar(512), "The host and port of its internal services.", |node| text(&node.address)),
         column("pid", Integer, "Its process id.", |node| node.pid.map(int).into()),
         column("is_raft_leader", Boolean, "Whether it orders the commits.", |node| node.is_raft_leader.into()),
+        column("zone", Varchar(128), "Its --zone.", |node| (!node.zone.is_empty()).then(|| text(&node.zone)).into()),
+        column("zone_is_critical", Boolean, "Whether losing its zone now would stop the cluster.", |node| {
+            node.zone_is_critical.into()
+        }),
+        column("scaling_group", Integer, "The number of its scaling group.", |node| match node.role {
+            Role::Scaling(group) => int(group),
+            _ => Value::Null,
+        }),
+        column("buckets", Varchar(65535), "The buckets that it owns, such as 0-1023,2048-2559.", |node| {
+            let ranges = node.buckets.iter().map(|range| format!("{}-{}", range.start, range.end - 1));
+            text(&ranges.collect::<Vec<_>>().join(","))
+        }),
         column("cache_bytes", BigInt, "Memory that holds cached columns.", |node| {
             used(node, |usage| usage.cache_bytes)
         }),
