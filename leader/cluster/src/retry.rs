@@ -10,7 +10,7 @@ use std::time::Duration;
 use arrow::array::{Array, RecordBatch};
 use futures::{StreamExt, TryStreamExt, stream};
 use slipher_error::{Error, Result, err};
-use slipher_exchange::{Execution, is_node_loss};
+use slipher_exchange::{Execution, Steering, is_node_loss};
 use slipher_plan::{Operator, Placement, Plan, Profile};
 
 use crate::ClusterHandle;
@@ -29,6 +29,7 @@ struct Runs {
     cluster: ClusterHandle,
     plan: Plan,
     query: u64,
+    steering: Arc<Steering>,
     /// Gets the measurements of the last run alone.
     profile: Arc<Profile>,
 }
@@ -41,26 +42,31 @@ struct LastRun {
 }
 
 impl ClusterHandle {
-    /// Like `Executor::run`, but outlives the loss of compute nodes, and waits briefly if none is up. The plan must be one
-    /// that can run twice. A result too large to hold back fails with 40001 at a loss.
+    /// Like `Executor::run`, but outlives the loss of compute nodes, and waits briefly if none is up. An UNLOAD, or a result too
+    /// large to hold back, fails with 40001 at a loss.
     pub fn run(&self, plan: Plan, placement: Arc<Placement>, query: u64) -> Execution {
+        self.run_steered(plan, placement, query, Arc::default())
+    }
+
+    /// Like [`run`](Self::run), with every run under `steering`.
+    pub fn run_steered(&self, plan: Plan, placement: Arc<Placement>, query: u64, steering: Arc<Steering>) -> Execution {
         let uses_tables = |node: &Plan| matches!(node.operator, Operator::Scan(_) | Operator::Write(_));
         if self.is_paused() && (is_distributed(&plan) || plan.nodes().any(uses_tables)) {
             return Execution::new(stream::iter([Err(paused())]).boxed(), Arc::default());
         }
         let executor = &self.config().executor;
         if !is_distributed(&plan) || executor.is_all_here(&placement) {
-            return executor.run(plan, placement, query);
+            return executor.run_steered(plan, placement, query, steering);
         }
         let profile = Arc::new(Profile::default());
-        let runs = Runs { cluster: self.clone(), plan, query, profile: Arc::clone(&profile) };
+        let runs = Runs { cluster: self.clone(), plan, query, steering, profile: Arc::clone(&profile) };
         let batches = stream::once(async move {
             let LastRun { held, rest } = runs.until_one_lasts(placement).await?;
             let rest = stream::try_unfold((rest, runs.profile), async |(rest, profile)| {
                 let Some(mut run) = rest else { return Ok(None) };
                 let next = run.try_next().await.map_err(retryable)?;
                 if next.is_none() {
-                    keep_measurements(&run, &profile);
+                    profile.absorb(&run.profile());
                 }
                 Ok(next.map(|batch| (batch, (Some(run), profile))))
             });
@@ -73,6 +79,8 @@ impl ClusterHandle {
 impl Runs {
     async fn until_one_lasts(&self, mut placement: Arc<Placement>) -> Result<LastRun> {
         let (cluster, mut runs, mut wait) = (&self.cluster, 0, FIRST_WAIT);
+        // A second run would leave some of the first one's files beside its own.
+        let writes_files = self.plan.nodes().any(|node| matches!(node.operator, Operator::WriteFiles(_)));
         loop {
             if placement.nodes.is_empty() {
                 cluster.await_view(NODE_PATIENCE, |view| !view.main.nodes.is_empty() || cluster.is_paused()).await;
@@ -83,7 +91,7 @@ impl Runs {
             }
             runs += 1;
             match self.run_once(&placement).await {
-                Err(error) if is_node_loss(&error) && runs < MOST_RUNS => {
+                Err(error) if is_node_loss(&error) && runs < MOST_RUNS && !writes_files => {
                     tracing::info!(query = self.query, %error, "running a query again");
                 }
                 outcome => return outcome.map_err(retryable),
@@ -94,7 +102,8 @@ impl Runs {
     }
 
     async fn run_once(&self, placement: &Arc<Placement>) -> Result<LastRun> {
-        let mut run = self.cluster.config().executor.run(self.plan.clone(), Arc::clone(placement), self.query);
+        let (executor, steering) = (&self.cluster.config().executor, Arc::clone(&self.steering));
+        let mut run = executor.run_steered(self.plan.clone(), Arc::clone(placement), self.query, steering);
         let mut lost = std::pin::pin!(self.loss_of_any(placement));
         let (mut held, mut bytes) = (Vec::new(), 0);
         while bytes <= HELD_BYTES {
@@ -110,7 +119,7 @@ impl Runs {
                 }
                 Err(error) if is_node_loss(&error) => return Err(error),
                 ended => {
-                    keep_measurements(&run, &self.profile);
+                    self.profile.absorb(&run.profile());
                     return ended.map(|_| LastRun { held, rest: None });
                 }
             }
@@ -140,11 +149,6 @@ fn is_distributed(plan: &Plan) -> bool {
 /// Not the size of its buffers, as the columns of a batch from the network all share one.
 fn size_of_rows(batch: &RecordBatch) -> Result<usize> {
     batch.columns().iter().map(|column| Ok(column.to_data().get_slice_memory_size()?)).sum()
-}
-
-fn keep_measurements(run: &Execution, profile: &Profile) {
-    run.profile().operators().into_iter().for_each(|(operator, measured)| profile.add(operator, measured));
-    profile.add_load(run.profile().take_load());
 }
 
 /// Clients take class 08 to mean that their own connection is lost, and know that 40001 is worth another try.

@@ -200,6 +200,7 @@ impl Replica {
         let entries = ready.take_entries();
         if !ready.snapshot().is_empty() {
             log.install(ready.snapshot(), entries)?;
+            tracing::info!(index = log.applied.position.index, "installed a snapshot from the Raft leader");
             self.mirror.reset(&log.applied);
             self.publish();
             self.settle_skipped_commits();
