@@ -43,6 +43,18 @@ pub enum FilePlace {
         bucket: String,
         key: String,
     },
+    /// Read through WebHDFS, from the name node at this `host:port`.
+    Hdfs {
+        host: String,
+        path: String,
+    },
+    /// A stream that the leader has put in the store at this location. `name` says where it came from.
+    Staged {
+        name: String,
+        store: String,
+        lease: slipher_catalog::LeaseId,
+        id: u128,
+    },
 }
 
 impl fmt::Display for FilePlace {
@@ -50,6 +62,8 @@ impl fmt::Display for FilePlace {
         match self {
             Self::Local(path) => write!(f, "file://{}", path.display()),
             Self::S3 { bucket, key } => write!(f, "s3://{bucket}/{key}"),
+            Self::Hdfs { host, path } => write!(f, "webhdfs://{host}{path}"),
+            Self::Staged { name, .. } => f.write_str(name),
         }
     }
 }
@@ -62,6 +76,7 @@ pub struct CopyOptions {
     pub region: Option<String>,
     /// The URL names a JSON list of files rather than a prefix.
     pub manifest: bool,
+    pub source: SourceOptions,
     pub format: FileFormat,
     pub compression: Option<Compression>,
     /// As written, so `\t` and octal escapes such as `\001` may still be spelt out.
@@ -78,6 +93,23 @@ pub struct CopyOptions {
     pub round_decimals: bool,
     pub date_format: Option<String>,
     pub time_format: Option<String>,
+    /// For JSON and Avro.
+    pub mapping: FieldMapping,
+    /// FIXEDWIDTH's list of labels and widths.
+    pub widths: Option<String>,
+    pub encoding: TextEncoding,
+    pub escape: bool,
+    pub remove_quotes: bool,
+    pub trim_blanks: bool,
+    pub accept_any_date: bool,
+    /// ACCEPTINVCHARS.
+    pub replacement: Option<String>,
+    pub serialize_to_json: bool,
+    /// The rows of a JSON file are the elements of one array.
+    pub strip_outer_array: bool,
+    /// MAXERROR, or `u64::MAX` for IGNOREALLERRORS.
+    pub max_errors: u64,
+    pub no_load: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,13 +118,64 @@ pub enum FileFormat {
     #[default]
     Text,
     Csv,
+    FixedWidth,
+    Json,
+    Avro,
     Parquet,
+    Orc,
+}
+
+impl CopyOptions {
+    /// The number of bad rows that fails a load.
+    pub fn error_limit(&self) -> u64 {
+        self.max_errors.max(1)
+    }
+}
+
+/// Which part of a JSON or Avro record each column gets.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum FieldMapping {
+    /// The member of the same name.
+    #[default]
+    Auto,
+    IgnoreCase,
+    /// The whole record.
+    NoShred,
+    /// The URL of a JSONPaths file, which listing the files turns into [`FieldMapping::Paths`].
+    PathsFile(String),
+    Paths(Vec<String>),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TextEncoding {
+    #[default]
+    Utf8,
+    /// A byte order mark says which of the next two.
+    Utf16,
+    Utf16Le,
+    Utf16Be,
+    Iso88591,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Compression {
     Gzip,
+    Bzip2,
+    Lzop,
     Zstd,
+}
+
+/// The options of COPY that only some sources take.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SourceOptions {
+    /// ENCRYPTED, with this MASTER_SYMMETRIC_KEY in base64.
+    pub master_key: Option<Secret>,
+    /// The URL names a JSON list of hosts, and of the commands whose output is loaded.
+    pub ssh: bool,
+    /// The percentage of a DynamoDB table's read capacity to use.
+    pub read_ratio: Option<u64>,
+    /// Set if an upload is in one of PostgreSQL's formats, which the leader rewrites as CSV.
+    pub postgres: Option<crate::TextFormat>,
 }
 
 /// Whose credentials read the files.

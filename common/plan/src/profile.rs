@@ -55,6 +55,12 @@ impl Profile {
         std::mem::take(&mut self.1.lock().unwrap_or_else(|poisoned| poisoned.into_inner()))
     }
 
+    /// Adds all of another's measurements.
+    pub fn absorb(&self, other: &Self) {
+        other.operators().into_iter().for_each(|(operator, measured)| self.add(operator, measured));
+        self.add_load(other.take_load());
+    }
+
     pub fn operators(&self) -> BTreeMap<u32, Measured> {
         self.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).clone()
     }

@@ -1,14 +1,14 @@
 //! Reading files as an operator.
 //!
 //! Each partition is a lane: a blocking thread that takes the task's next piece, reads it from start to end, and hands
-//! parts of it to other threads to parse. A lane's batches and errors come in the order of the file.
+//! parts of it to other threads to parse. A lane's batches and bad rows come in the order of the file. Bad rows do not
+//! fail the operator: they go into the profile's [`LoadReport`], which the leader must settle.
 
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result as PlanResult;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit};
@@ -17,78 +17,74 @@ use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::stream::RecordBatchReceiverStreamBuilder;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
-use slipher_catalog::Column;
+use parking_lot::Mutex;
 use slipher_error::{Result, err};
-use slipher_plan::{Field, FilePlace, FileSource, Profile, ReadFiles, Share, arrow_schema};
+use slipher_plan::{Field, FilePlace, FileSource, LoadReport, Profile, ReadFiles, Share, arrow_schema};
 use tokio::sync::mpsc::{Sender, channel};
 use tokio::task::{JoinHandle, spawn_blocking};
 
 use crate::files::Opener;
-use crate::format::{Format, Kind};
+use crate::format::Format;
+use crate::ledger::Ledger;
 use crate::pieces::{self, Piece};
-use crate::{columnar, delimited};
+use crate::reader::{Parsed, Part, Sink};
+use crate::{Matching, Reader, rejection};
 
 /// Reserved for each lane, and for each part that it has under way.
 const LANE_BYTES: usize = 8 << 20;
 const PART_BYTES: usize = 4 << 20;
-/// Lanes that read S3 spend much of their time waiting.
+/// Lanes that read over a network spend much of their time waiting.
 const REMOTE_LANES_PER_THREAD: usize = 4;
 const MAX_LANES: usize = 32;
 
-/// The sizes by which work is divided, which tests shrink.
-#[derive(Clone, Copy, Debug)]
-pub struct Sizes {
-    /// The longest row that loads.
-    pub row: usize,
-    /// What one thread parses at a time.
-    pub part: usize,
-}
-
-impl Sizes {
-    const STANDARD: Self = Self { row: 4 << 20, part: 1 << 20 };
-
-    /// The least that is cut off a file for another task or lane.
-    pub fn piece(self) -> u64 {
-        4 * self.row as u64
-    }
-}
-
 /// What all lanes of a task share.
-pub struct Load {
-    pub columns: Vec<Column>,
-    pub schema: SchemaRef,
-    pub format: Format,
-    pub sizes: Sizes,
+struct Load {
+    reader: Arc<Reader>,
     source: Arc<FileSource>,
     opener: Opener,
     pieces: Vec<Piece>,
     next_piece: AtomicUsize,
+    ended_lanes: AtomicUsize,
+    ledger: Mutex<Ledger>,
 }
 
 /// Runs [`Operator::ReadFiles`](slipher_plan::Operator::ReadFiles), once. Its partitions share the work between them.
 pub struct ReadFilesExec {
     load: Arc<Load>,
     parts_per_lane: usize,
-    /// Where the values that lost a part are counted, and for which operator.
-    report: (Arc<Profile>, u32),
+    profile: Arc<Profile>,
     properties: Arc<PlanProperties>,
 }
 
 impl ReadFilesExec {
-    pub fn new(read: &ReadFiles, share: &Share, threads: usize) -> Result<Self> {
-        Self::with_sizes(read, share, threads, Sizes::STANDARD)
+    /// For `is_compact`, see [`Reader::compact`].
+    pub fn new(
+        read: &ReadFiles,
+        share: &Share,
+        threads: usize,
+        is_compact: bool,
+        profile: Arc<Profile>,
+    ) -> Result<Self> {
+        let columns = read.columns.iter().map(|(_, column)| column.clone()).collect();
+        let reader = Reader::new(&read.source.options, columns, Matching::Copy)?;
+        Self::with_reader(if is_compact { reader.compact() } else { reader }, read, share, threads, profile)
     }
 
-    pub(crate) fn with_sizes(read: &ReadFiles, share: &Share, threads: usize, sizes: Sizes) -> Result<Self> {
-        let (source, format) = (Arc::clone(&read.source), Format::of(&read.source.options)?);
-        let most = match &format.kind {
-            Kind::Delimited(delimited) if delimited.can_split() => share.tasks,
-            Kind::Delimited(_) => 1,
+    pub(crate) fn with_reader(
+        reader: Reader,
+        read: &ReadFiles,
+        share: &Share,
+        threads: usize,
+        profile: Arc<Profile>,
+    ) -> Result<Self> {
+        let source = Arc::clone(&read.source);
+        let most = match reader.format {
+            Format::Text(_) => share.tasks,
             // Not by this node's threads, in which another node may differ.
-            Kind::Parquet { .. } => share.tasks * MAX_LANES,
+            Format::Columnar(_) => share.tasks * MAX_LANES,
         };
-        let pieces = pieces::of_share(&source.files, share, most, sizes.piece());
-        let is_remote = source.files.iter().any(|file| matches!(file.place, FilePlace::S3 { .. }));
+        let pieces = pieces::of_share(&source.files, share, most, reader.least_piece());
+        let is_remote = source.files.iter().any(|file| !matches!(file.place, FilePlace::Local(_)));
         let lanes =
             (threads * if is_remote { REMOTE_LANES_PER_THREAD } else { 1 }).min(pieces.len()).clamp(1, MAX_LANES);
 
@@ -100,88 +96,91 @@ impl ReadFilesExec {
             EmissionType::Incremental,
             Boundedness::Bounded,
         );
-        let columns = read.columns.iter().map(|(_, column)| column.clone()).collect();
-        let opener = Opener::new(&source.options)?;
-        let load = Arc::new(Load { columns, schema, format, sizes, source, opener, pieces, next_piece: 0.into() });
-        Ok(Self {
-            load,
-            parts_per_lane: threads.div_ceil(lanes).max(1),
-            report: Default::default(),
-            properties: Arc::new(properties),
-        })
-    }
-
-    pub fn reporting_to(self, profile: Arc<Profile>, operator: u32) -> Self {
-        Self { report: (profile, operator), ..self }
+        let load = Load {
+            ledger: Mutex::new(Ledger::new(&pieces, share.task, reader.error_limit)),
+            reader: Arc::new(reader.with_schema(schema)),
+            opener: Opener::new(&source.options)?,
+            source,
+            pieces,
+            next_piece: 0.into(),
+            ended_lanes: 0.into(),
+        };
+        let parts_per_lane = threads.div_ceil(lanes).max(1);
+        Ok(Self { load: Arc::new(load), parts_per_lane, profile, properties: Arc::new(properties) })
     }
 }
 
-/// Work that yields a batch at a time, so that a small input cannot swell without bound.
-pub trait Part: Send + 'static {
-    fn next_batch(&mut self) -> Result<RecordBatch>;
-    fn is_done(&self) -> bool;
-}
-
-type Parsed = Result<(RecordBatch, Option<Box<dyn Part>>)>;
+/// Rows, and the part that has more.
+type Advance = (Parsed, Option<Box<dyn Part>>);
 
 enum Step {
     Ready(Parsed),
-    Running(JoinHandle<Parsed>),
+    Running(JoinHandle<Result<Advance>>),
 }
 
-fn advance(mut part: Box<dyn Part>) -> Parsed {
-    Ok((part.next_batch()?, (!part.is_done()).then_some(part)))
+fn advance(mut part: Box<dyn Part>) -> Step {
+    Step::Running(spawn_blocking(move || Ok((part.next_rows()?, (!part.is_done()).then_some(part)))))
 }
 
-/// Where a lane puts what it has read. Its methods wait for room, and fail once nobody listens.
-pub struct Output(Sender<Step>);
+/// Where a lane puts what it reads of one piece. Its methods wait for room, and fail once nobody listens.
+struct Output<'a> {
+    steps: &'a Sender<(usize, Step)>,
+    piece: usize,
+}
 
-impl Output {
-    pub fn batch(&self, batch: RecordBatch) -> Result<()> {
-        self.send(Step::Ready(Ok((batch, None))))
-    }
-
-    pub fn parse_here(&self, part: impl Part) -> Result<()> {
-        self.send(Step::Ready(advance(Box::new(part))))
-    }
-
-    pub fn parse_elsewhere(&self, part: impl Part) -> Result<()> {
-        self.send(Step::Running(spawn_blocking(move || advance(Box::new(part)))))
-    }
-
+impl Output<'_> {
     fn send(&self, step: Step) -> Result<()> {
-        self.0.blocking_send(step).map_err(|_| err!(QUERY_CANCELED, "the load was cancelled"))
+        self.steps.blocking_send((self.piece, step)).map_err(|_| err!(QUERY_CANCELED, "the load was cancelled"))
+    }
+}
+
+impl Sink for Output<'_> {
+    fn rows(&mut self, rows: Parsed) -> Result<()> {
+        self.send(Step::Ready(rows))
+    }
+
+    fn part(&mut self, part: Box<dyn Part>) -> Result<()> {
+        self.send(advance(part))
     }
 }
 
 impl Load {
-    fn run_lane(self: &Arc<Self>, output: &Output) -> Result<()> {
-        while let Some(piece) = self.pieces.get(self.next_piece.fetch_add(1, Ordering::Relaxed))
-            && !output.0.is_closed()
-        {
-            let input = self.opener.open(&self.source.files[piece.file])?;
-            match &self.format.kind {
-                Kind::Delimited(format) => delimited::read(self, format, input, piece.bytes.clone(), output)?,
-                Kind::Parquet { .. } => columnar::read(self, input, piece.bytes.clone(), output)?,
+    fn run_lane(&self, steps: &Sender<(usize, Step)>) -> Result<()> {
+        loop {
+            let piece = self.next_piece.fetch_add(1, Ordering::Relaxed);
+            let Some(Piece { file, bytes }) = self.pieces.get(piece).filter(|_| !steps.is_closed()) else {
+                return Ok(());
+            };
+            let (input, mut output) = (self.opener.open(&self.source.files[*file])?, Output { steps, piece });
+            match self.reader.read_into(&input, bytes.clone(), &mut output) {
+                Err(error) if rejection::is_in_data(&error) => {
+                    return output.rows(self.reader.only(rejection::whole_file(error)));
+                }
+                read => read?,
             }
         }
-        Ok(())
     }
 
-    async fn stream_lane(self: Arc<Self>, parts: usize, batches: Sender<PlanResult<RecordBatch>>) -> Result<()> {
-        let (sender, mut steps) = channel(parts);
-        let lane = spawn_blocking(move || self.run_lane(&Output(sender)));
-        while let Some(mut step) = steps.recv().await {
+    async fn stream_lane(self: &Arc<Self>, parts: usize, batches: Sender<PlanResult<RecordBatch>>) -> Result<()> {
+        let ((sender, mut steps), load) = (channel(parts), Arc::clone(self));
+        let lane = spawn_blocking(move || load.run_lane(&sender));
+        while let Some((piece, mut step)) = steps.recv().await {
             loop {
-                let (batch, rest) = match step {
-                    Step::Ready(parsed) => parsed?,
+                let (Parsed { batch, rejected }, rest) = match step {
+                    Step::Ready(rows) => (rows, None),
                     Step::Running(task) => task.await??,
                 };
-                if batch.num_rows() > 0 && batches.send(Ok(batch)).await.is_err() {
+                let (is_needed, has_failed) = {
+                    let mut ledger = self.ledger.lock();
+                    ledger.record(piece, batch.num_rows(), rejected);
+                    (ledger.needs(piece), ledger.has_failed())
+                };
+                let is_wanted = batch.num_rows() > 0 && !has_failed && !self.source.options.no_load;
+                if !is_needed || is_wanted && batches.send(Ok(batch)).await.is_err() {
                     return Ok(());
                 }
                 let Some(rest) = rest else { break };
-                step = Step::Running(spawn_blocking(move || advance(rest)));
+                step = advance(rest);
             }
         }
         lane.await?
@@ -225,7 +224,7 @@ impl ExecutionPlan for ReadFilesExec {
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> PlanResult<SendableRecordBatchStream> {
-        let mut stream = RecordBatchReceiverStreamBuilder::new(Arc::clone(&self.load.schema), 1);
+        let mut stream = RecordBatchReceiverStreamBuilder::new(self.schema(), 1);
         // Where memory is short, fewer lanes do the work, with fewer parts under way. The first always runs.
         let memory = MemoryConsumer::new("ReadFilesExec").register(context.memory_pool());
         let allowance = match context.memory_pool().memory_limit() {
@@ -236,12 +235,14 @@ impl ExecutionPlan for ReadFilesExec {
         if partition < lanes {
             let parts = self.parts_per_lane.min((allowance / lanes).saturating_sub(LANE_BYTES) / PART_BYTES).max(1);
             memory.try_grow(LANE_BYTES + parts * PART_BYTES)?;
-            let lane = Arc::clone(&self.load).stream_lane(parts, stream.tx());
-            let (load, (profile, operator)) = (Arc::clone(&self.load), self.report.clone());
+            let (load, batches, profile) = (Arc::clone(&self.load), stream.tx(), Arc::clone(&self.profile));
             stream.spawn(async move {
                 let _held_while_reading = memory;
-                lane.await?;
-                profile.add(operator, load.format.conversion.losses.take());
+                load.stream_lane(parts, batches).await?;
+                if load.ended_lanes.fetch_add(1, Ordering::AcqRel) + 1 == lanes {
+                    let remarks = load.reader.conversion.remarks.take();
+                    profile.add_load(LoadReport { remarks, ..load.ledger.lock().finish() });
+                }
                 Ok(())
             });
         }

@@ -1,118 +1,142 @@
 //! COPY's options, checked and in the form that the readers want.
 
+use slipher_catalog::Column;
 use slipher_error::{Error, Result, bail};
-use slipher_plan::{Compression, CopyOptions, FileFormat};
-use slipher_types::Rounding;
+use slipher_plan::{CopyOptions, FieldMapping, FileFormat, TextEncoding};
 
-use crate::convert::{Conversion, DateStyle, Losses};
-use crate::delimited::{Delimited, Dialect};
-
-#[derive(Debug)]
-pub struct Format {
-    pub kind: Kind,
-    pub conversion: Conversion,
-}
+use crate::Matching;
+use crate::columnar::Columnar;
+use crate::convert::Conversion;
+use crate::text::delimited::{Dialect, Escaped, Separation};
+use crate::text::fixed_width::FixedWidth;
+use crate::text::json::Json;
+use crate::text::{Syntax, Text};
 
 #[derive(Debug)]
-pub enum Kind {
-    Delimited(Delimited),
-    Parquet { fill_record: bool },
+pub enum Format {
+    Text(Text),
+    Columnar(Columnar),
 }
 
 impl Format {
-    pub fn of(options: &CopyOptions) -> Result<Self> {
-        let kind = match options.format {
-            FileFormat::Text | FileFormat::Csv => Kind::Delimited(delimited(options)?),
-            FileFormat::Parquet => {
-                refuse_text_options(options).map(|()| Kind::Parquet { fill_record: options.fill_record })?
+    /// What can be said of options without knowing the columns.
+    pub fn check(options: &CopyOptions) -> Result<()> {
+        Conversion::new(options)?;
+        let unmapped = CopyOptions { mapping: FieldMapping::Auto, ..options.clone() };
+        Self::new(&unmapped, &[], &Matching::Positions(Vec::new())).map(drop)
+    }
+
+    pub fn new(options: &CopyOptions, columns: &[Column], matching: &Matching) -> Result<Self> {
+        refuse_misplaced(options)?;
+        let is_lenient = *matching != Matching::Copy;
+        let width = match matching {
+            Matching::Positions(positions) => positions.iter().max().map_or(0, |last| last + 1),
+            _ => columns.len(),
+        };
+        let syntax = match options.format {
+            FileFormat::Parquet | FileFormat::Orc => {
+                return Ok(Self::Columnar(Columnar { format: options.format, fill_record: options.fill_record }));
             }
+            FileFormat::Text | FileFormat::Csv => Syntax::Delimited(separation(options)?),
+            FileFormat::FixedWidth => {
+                let widths = options.widths.as_deref().unwrap_or_default();
+                Syntax::FixedWidth(FixedWidth::new(widths, (!is_lenient).then_some(columns))?)
+            }
+            FileFormat::Json | FileFormat::Avro => Syntax::Json(Json::new(&options.mapping, columns, is_lenient)?),
         };
-        let conversion = Conversion {
-            empty_as_null: options.empty_as_null,
-            blanks_as_null: options.blanks_as_null,
-            truncate: options.truncate_columns,
-            rounding: if options.round_decimals { Rounding::Nearest } else { Rounding::Cut },
-            dates: date_style("DATEFORMAT", options.date_format.as_deref())?,
-            times: date_style("TIMEFORMAT", options.time_format.as_deref())?,
-            losses: Losses::default(),
+        let null = match options.null_as.as_deref() {
+            _ if matches!(syntax, Syntax::Json(_)) => None,
+            Some("\\0" | "\\000") => Some("\0"),
+            null => Some(null.unwrap_or("\\N")),
         };
-        Ok(Self { kind, conversion })
+        Ok(Self::Text(Text {
+            width: if matches!(syntax, Syntax::Json(_)) { columns.len() } else { width },
+            syntax,
+            null: null.map(|null| null.as_bytes().into()),
+            compression: options.compression,
+            encoding: options.encoding,
+            is_avro: options.format == FileFormat::Avro,
+            strip_outer_array: options.strip_outer_array,
+            header_rows: options.ignore_header,
+            skip_blank_lines: options.ignore_blank_lines || is_lenient && width > 1,
+            fill_record: options.fill_record,
+            is_lenient,
+            field_counts: crate::Handling::SetToNull,
+            skips_bad_rows: options.error_limit() > 1,
+        }))
     }
 }
 
-fn delimited(options: &CopyOptions) -> Result<Delimited> {
+fn separation(options: &CopyOptions) -> Result<Separation> {
     let is_csv = options.format == FileFormat::Csv;
-    let delimiter = options.delimiter.as_deref().unwrap_or(if is_csv { "," } else { "|" });
-    let dialect = Dialect {
-        delimiter: character("DELIMITER", delimiter)?,
-        quote: options
-            .quote
-            .as_deref()
-            .or(is_csv.then_some("\""))
-            .map(|quote| character("QUOTE", quote))
-            .transpose()?,
-    };
-    if dialect.quote.is_some() && !is_csv {
-        bail!(SYNTAX_ERROR, "QUOTE can only be used with CSV");
-    }
-    if dialect.quote == Some(dialect.delimiter) {
-        bail!(INVALID_PARAMETER_VALUE, "DELIMITER and QUOTE must differ");
-    }
-    let null = match options.null_as.as_deref() {
-        Some("\\0" | "\\000") => return Err(Error::not_supported("NULL AS a NUL character")),
-        null => null.unwrap_or("\\N").to_owned(),
-    };
-    Ok(Delimited {
-        dialect,
-        null,
-        compression: options.compression,
-        header_rows: options.ignore_header,
-        skip_blank_lines: options.ignore_blank_lines,
-        fill_record: options.fill_record,
+    let delimiter = characters("DELIMITER", options.delimiter.as_deref().unwrap_or(if is_csv { "," } else { "|" }))?;
+    let quote = options.quote.as_deref().or(is_csv.then_some("\"")).map(|quote| characters("QUOTE", quote));
+    let (escape, remove_quotes) = (options.escape, options.remove_quotes);
+    Ok(match (&delimiter[..], quote.transpose()?.as_deref()) {
+        (delimiter, Some(quote)) if delimiter == quote => {
+            bail!(INVALID_PARAMETER_VALUE, "DELIMITER and QUOTE must differ")
+        }
+        (&[delimiter], Some(&[quote])) => Separation::Plain(Dialect { delimiter, quote: Some(quote) }),
+        (_, Some(_)) => {
+            bail!(INVALID_PARAMETER_VALUE, "with CSV, DELIMITER and QUOTE must each be one ASCII character")
+        }
+        (&[delimiter], None) if !escape && !remove_quotes => Separation::Plain(Dialect { delimiter, quote: None }),
+        _ if escape && delimiter.contains(&b'\\') => {
+            bail!(INVALID_PARAMETER_VALUE, "with ESCAPE, DELIMITER cannot hold a backslash")
+        }
+        _ => Separation::Escaped(Escaped { delimiter, escape, remove_quotes, is_csv: false }),
     })
 }
 
-fn character(option: &str, written: &str) -> Result<u8> {
-    let byte = match written.as_bytes() {
-        [byte] => Some(*byte),
-        b"\\t" => Some(b'\t'),
-        [b'\\', ..] => u8::from_str_radix(&written[1..], 8).ok(),
-        _ => None,
-    };
-    match byte {
-        Some(byte @ 1..0x80) if byte != b'\n' && byte != b'\r' => Ok(byte),
-        _ => bail!(INVALID_PARAMETER_VALUE, "{option} must be one ASCII character other than NUL or a line ending"),
+/// Reads `\t` and octal escapes.
+fn characters(option: &str, written: &str) -> Result<Vec<u8>> {
+    let (mut bytes, mut rest) = (Vec::new(), written.as_bytes());
+    while let [first, after @ ..] = rest {
+        let digits = after.iter().take(3).take_while(|digit| matches!(digit, b'0'..=b'7')).count();
+        let (byte, length) = match (first, after) {
+            (b'\\', [b't', ..]) => (b'\t', 1),
+            (b'\\', _) if digits > 0 => {
+                (after[..digits].iter().fold(0u8, |code, digit| code.wrapping_mul(8) + (digit - b'0')), digits)
+            }
+            _ => (*first, 0),
+        };
+        bytes.push(byte);
+        rest = &after[length..];
     }
+    if bytes.is_empty() || bytes.iter().any(|byte| b"\0\r\n".contains(byte)) {
+        bail!(INVALID_PARAMETER_VALUE, "{option} must be a character other than NUL or a line ending");
+    }
+    Ok(bytes)
 }
 
-fn date_style(option: &str, written: Option<&str>) -> Result<DateStyle> {
-    let Some(written) = written else { return Ok(DateStyle::Iso) };
-    Ok(match (option, written.to_ascii_lowercase().as_str()) {
-        (_, "auto") => DateStyle::Auto,
-        ("DATEFORMAT", "yyyy-mm-dd") | ("TIMEFORMAT", "yyyy-mm-dd hh:mi:ss" | "yyyy-mm-dd hh24:mi:ss") => {
-            DateStyle::Iso
-        }
-        ("TIMEFORMAT", "epochsecs") => DateStyle::Epoch { digits: 6 },
-        ("TIMEFORMAT", "epochmillisecs") => DateStyle::Epoch { digits: 3 },
-        _ => {
-            let hint = format!("{option} 'auto' reads most spellings, with the month before the day.");
-            return Err(Error::not_supported(format_args!("{option} '{written}'")).with_hint(hint));
-        }
-    })
-}
-
-fn refuse_text_options(options: &CopyOptions) -> Result<()> {
-    let given = [
-        ("GZIP", options.compression == Some(Compression::Gzip)),
-        ("ZSTD", options.compression == Some(Compression::Zstd)),
-        ("DELIMITER", options.delimiter.is_some()),
-        ("QUOTE", options.quote.is_some()),
-        ("IGNOREHEADER", options.ignore_header > 0),
-        ("NULL AS", options.null_as.is_some()),
-        ("IGNOREBLANKLINES", options.ignore_blank_lines),
+fn refuse_misplaced(options: &CopyOptions) -> Result<()> {
+    use FileFormat::*;
+    let (lines, streams): (&[_], &[_]) = (&[Text, Csv, FixedWidth], &[Text, Csv, FixedWidth, Json, Avro]);
+    let rules: [(&str, bool, &[FileFormat]); 12] = [
+        ("compression", options.compression.is_some(), streams),
+        ("DELIMITER", options.delimiter.is_some(), &[Text, Csv]),
+        ("QUOTE", options.quote.is_some(), &[Csv]),
+        ("ESCAPE", options.escape, &[Text]),
+        ("REMOVEQUOTES", options.remove_quotes, &[Text]),
+        ("IGNOREHEADER", options.ignore_header > 0, &[Text, Csv, FixedWidth, Json]),
+        ("NULL AS", options.null_as.is_some(), lines),
+        ("IGNOREBLANKLINES", options.ignore_blank_lines, &[Text, Csv, FixedWidth, Json]),
+        ("ENCODING", options.encoding != TextEncoding::Utf8, &[Text, Csv, FixedWidth, Json]),
+        ("MAXERROR", options.max_errors > 0, streams),
+        ("SERIALIZETOJSON", options.serialize_to_json, &[Parquet, Orc]),
+        ("STRIP_OUTER_ARRAY", options.strip_outer_array, &[Json]),
     ];
-    match given.iter().find(|(_, given)| *given) {
-        Some((option, _)) => Err(Error::not_supported(format_args!("{option} with PARQUET"))),
-        None => Ok(()),
+    let Some((option, ..)) = rules.iter().find(|(_, given, formats)| *given && !formats.contains(&options.format))
+    else {
+        return Ok(());
+    };
+    match options.format {
+        Text => bail!(SYNTAX_ERROR, "{option} cannot be used with delimited text; name the format that it is for"),
+        Parquet | Orc => Err(Error::not_supported(format_args!("{option} with {}", name(options.format)))),
+        format => bail!(SYNTAX_ERROR, "{option} cannot be used with {}", name(format)),
     }
+}
+
+fn name(format: FileFormat) -> String {
+    format!("{format:?}").to_uppercase()
 }

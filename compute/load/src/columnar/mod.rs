@@ -1,144 +1,210 @@
-//! Parquet files, whose columns match the table's by position. A piece is the row groups that start in its bytes.
+//! Parquet and ORC, whose columns have types. A piece is the row groups or stripes that start in its bytes.
 
-mod cast;
+mod groups;
+mod orc;
+mod parquet;
 mod windows;
 
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch, new_null_array};
-use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
-use parquet::basic::{LogicalType, Type as PhysicalType};
-use parquet::errors::ParquetError;
-use slipher_error::{Error, Result, SqlState, err};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, new_null_array};
+use arrow::datatypes::{DataType, Fields};
+use arrow::util::display::array_value_to_string;
+pub use groups::Group;
+use itertools::Itertools;
+pub use parquet::Footer;
+use slipher_error::{Result, err};
+use slipher_plan::FileFormat;
 use slipher_types::SqlType;
+use slipher_vector::Vector;
 use windows::Windows;
 
-use crate::convert::Fault;
-use crate::exec::{Load, Output};
+use crate::convert::{Fault, typed};
 use crate::files::Input;
-use crate::format::Kind;
+use crate::reader::{Parsed, Sink};
+use crate::rejection::Rejection;
+use crate::{Handling, Matching, Reader};
 
 const BATCH_ROWS: usize = 8192;
 const BATCH_BYTES: usize = 4 << 20;
 
-pub fn read(load: &Load, input: Arc<Input>, piece: Range<u64>, output: &Output) -> Result<()> {
-    let file = Windows::new(Arc::clone(&input), load.columns.len());
-    let metadata = decoding(&file, || describe(&file))?;
-    let place = &input.file.place;
-    check_columns(load, metadata.schema()).map_err(|error| error.context(format_args!("\"{place}\"")))?;
-    let columns = metadata.parquet_schema().columns().iter();
-    let is_uuid: Vec<_> = columns.map(|column| column.logical_type_ref() == Some(&LogicalType::Uuid)).collect();
-    let mut row = 0;
-    for (number, group) in metadata.metadata().row_groups().iter().enumerate() {
-        let start = group.columns().first().map_or(0, |column| column.data_page_offset());
-        let rows = group.num_rows().max(0) as u64;
-        if rows > 0 && piece.contains(&(start.max(0) as u64).min(input.file.bytes - 1)) {
-            let row_bytes = (group.total_byte_size().max(0) as u64 / rows).max(1) as usize;
-            let batches = ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), metadata.clone())
-                .with_row_groups(vec![number])
-                .with_batch_size((BATCH_BYTES / row_bytes).clamp(1, BATCH_ROWS));
-            let (mut batches, mut done) = (decoding(&file, || batches.build())?, 0);
-            while let Some(batch) = decoding(&file, || Ok(batches.next().transpose()?))? {
-                for slice in slices(&batch) {
-                    output.batch(convert(load, &input, &slice, &is_uuid, row + done)?)?;
-                    done += slice.num_rows() as u64;
-                }
+#[derive(Debug)]
+pub struct Columnar {
+    pub format: FileFormat,
+    pub fill_record: bool,
+}
+
+pub fn read(
+    reader: &Reader,
+    format: &Columnar,
+    input: &Arc<Input>,
+    piece: Range<u64>,
+    sink: &mut dyn Sink,
+) -> Result<()> {
+    let file = Windows::new(Arc::clone(input), reader.columns.len());
+    let project = |fields: &Fields| Projection::named(reader, format, input, fields);
+    match format.format {
+        FileFormat::Orc => orc::read(file, project, piece, sink),
+        _ => parquet::read(&file, &*Footer::of(reader, &file)?, project, piece, sink),
+    }
+}
+
+pub fn groups(reader: &Reader, format: &Columnar, input: &Arc<Input>) -> Result<Vec<Group>> {
+    let file = Windows::new(Arc::clone(input), reader.columns.len());
+    let project = |fields: &Fields| Projection::named(reader, format, input, fields);
+    let mut groups = match format.format {
+        FileFormat::Orc => orc::groups(&file, project)?,
+        _ => parquet::groups(&file, &*Footer::of(reader, &file)?, project)?,
+    };
+    groups.retain(|group| group.rows > 0);
+    if !groups.iter().map(|group| group.start).all_unique() {
+        return Err(err!(BAD_COPY_FILE_FORMAT, "\"{}\" is damaged: its row groups overlap", input.file.place));
+    }
+    Ok(groups)
+}
+
+/// The columnar format of a file that begins with `start`, if it has one.
+pub fn format_of(input: &Arc<Input>, start: &[u8]) -> Result<Option<FileFormat>> {
+    let format = match start {
+        [b'P', b'A', b'R', b'1', ..] => FileFormat::Parquet,
+        [b'O', b'R', b'C', ..] => FileFormat::Orc,
+        _ => return Ok(None),
+    };
+    // Text may start with the same letters.
+    let end = input.read(input.file.bytes.saturating_sub(4)..input.file.bytes)?;
+    Ok((end.starts_with(&start[..3]) || start.contains(&0)).then_some(format))
+}
+
+pub fn fields(input: &Arc<Input>, format: FileFormat) -> Result<Fields> {
+    let file = Windows::new(Arc::clone(input), 1);
+    if format == FileFormat::Orc { orc::fields(file) } else { parquet::fields(&file) }
+}
+
+/// Which of one file's fields are read, and for which columns.
+struct Projection<'a> {
+    reader: &'a Reader,
+    input: &'a Input,
+    /// For each column, its field's position in the file.
+    sources: Vec<Option<usize>>,
+    /// The same positions in ascending order, as batches have them.
+    wanted: Vec<usize>,
+}
+
+impl<'a> Projection<'a> {
+    /// Its errors name the file.
+    fn named(reader: &'a Reader, format: &Columnar, input: &'a Input, fields: &Fields) -> Result<Self> {
+        Self::new(reader, format, input, fields)
+            .map_err(|error| error.context(format_args!("\"{}\"", input.file.place)))
+    }
+
+    fn new(reader: &'a Reader, format: &Columnar, input: &'a Input, fields: &Fields) -> Result<Self> {
+        let (found, expected) = (fields.len(), reader.columns.len());
+        let by_position = "Columns are matched by position. List the table's columns in the file's order.";
+        if !reader.is_lenient() && (found > expected || found == 0 || found < expected && !format.fill_record) {
+            let error =
+                err!(BAD_COPY_FILE_FORMAT, "the file has {found} columns, and the table or column list has {expected}");
+            return Err(error.with_hint(by_position));
+        }
+        let source = |column: usize| match reader.matching {
+            Matching::Names => {
+                let name = &reader.columns[column].name;
+                let in_any_case = || fields.iter().position(|f| f.name().to_lowercase() == name.to_lowercase());
+                fields.iter().position(|field| field.name() == name).or_else(in_any_case)
             }
-            if done != rows {
-                return Err(invalid(&input, format_args!("a row group has {done} of its {rows} rows")));
+            _ => Some(reader.position(column)).filter(|&position| position < found),
+        };
+        let sources: Vec<_> = (0..expected).map(source).collect();
+        for (field, column) in sources.iter().zip(&reader.columns).filter_map(|(at, c)| Some((&fields[(*at)?], c))) {
+            let (name, from, to) = (field.name(), field.data_type(), column.ty);
+            if !typed::can_load(from, to) {
+                let error = err!(
+                    DATATYPE_MISMATCH,
+                    "its column \"{name}\" ({from}) cannot be loaded into \"{}\" ({to})",
+                    column.name
+                );
+                return Err(match reader.matching {
+                    _ if from.is_nested() => error.with_hint("Nested data loads into a SUPER column."),
+                    Matching::Copy => error.with_hint(by_position),
+                    _ => error,
+                });
             }
         }
-        row = row.saturating_add(rows);
+        let mut wanted: Vec<_> = sources.iter().flatten().copied().collect();
+        wanted.sort_unstable();
+        wanted.dedup();
+        Ok(Self { reader, input, sources, wanted })
     }
-    Ok(())
-}
 
-/// The library panics on some damaged files.
-fn decoding<T>(file: &Windows, decode: impl FnOnce() -> Result<T, ParquetError>) -> Result<T> {
-    let decoded = catch_unwind(AssertUnwindSafe(decode));
-    let decoded = decoded.unwrap_or_else(|_| Err(ParquetError::General("its data is damaged".into())));
-    decoded.map_err(|cause| file.failure().unwrap_or_else(|| invalid(file.input(), cause)))
-}
-
-fn invalid(input: &Input, cause: impl std::fmt::Display) -> Error {
-    err!(BAD_COPY_FILE_FORMAT, "\"{}\" is not a valid Parquet file: {cause}", input.file.place)
-}
-
-/// Reads the footer. Strings come as views, which do not repeat a dictionary's text for each row.
-fn describe(file: &Windows) -> Result<ArrowReaderMetadata, ParquetError> {
-    let plain = ArrowReaderMetadata::load(file, ArrowReaderOptions::new().with_skip_arrow_metadata(true))?;
-    if plain.schema().fields().iter().any(|field| field.data_type().is_nested()) {
-        return Ok(plain);
+    /// The type of a column that gets this field.
+    fn target(&self, field: usize) -> Option<SqlType> {
+        self.sources.iter().position(|source| *source == Some(field)).map(|column| self.reader.columns[column].ty)
     }
-    let fields = plain.schema().fields().iter().zip(plain.parquet_schema().columns()).map(|(field, column)| {
-        Field::clone(field).with_data_type(match field.data_type() {
-            DataType::Utf8 => DataType::Utf8View,
-            DataType::Binary => DataType::BinaryView,
-            // As nanoseconds, the years before 1677 and after 2262 would wrap around.
-            _ if column.physical_type() == PhysicalType::INT96 => DataType::Timestamp(TimeUnit::Microsecond, None),
-            other => other.clone(),
+
+    /// Converts the wanted fields of the rows after the first `rows_before`, in parts that stay small once their
+    /// strings are copied.
+    fn emit(&self, batch: &RecordBatch, rows_before: u64, sink: &mut dyn Sink) -> Result<()> {
+        let bytes: usize = batch.columns().iter().map(|array| copied_bytes(array)).sum();
+        let rows = batch.num_rows();
+        let step = rows.div_ceil(bytes / (2 * BATCH_BYTES) + 1).max(1);
+        (0..rows).step_by(step).try_for_each(|start| {
+            sink.rows(self.convert(&batch.slice(start, step.min(rows - start)), rows_before + start as u64)?)
         })
-    });
-    let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-    ArrowReaderMetadata::try_new(Arc::clone(plain.metadata()), ArrowReaderOptions::new().with_schema(schema))
-}
-
-fn check_columns(load: &Load, schema: &Schema) -> Result<()> {
-    let (found, expected) = (schema.fields().len(), load.columns.len());
-    let may_fill = matches!(load.format.kind, Kind::Parquet { fill_record: true });
-    if found > expected || found == 0 || found < expected && !may_fill {
-        let error =
-            err!(BAD_COPY_FILE_FORMAT, "the file has {found} columns, and the table or column list has {expected}");
-        return Err(
-            error.with_hint("Parquet columns are matched by position. List the table's columns in the file's order.")
-        );
     }
-    match schema
-        .fields()
-        .iter()
-        .zip(&load.columns)
-        .find(|(field, column)| !cast::can_load(field.data_type(), column.ty))
-    {
-        Some((field, _)) if field.data_type().is_nested() => {
-            Err(Error::not_supported(format_args!("loading the nested column \"{}\"", field.name())))
+
+    /// Closes in on the values that are tolerated, as a conversion stops at the first.
+    fn convert_halves(&self, batch: &RecordBatch, rows_before: u64) -> Result<Parsed> {
+        let middle = batch.num_rows() / 2;
+        let first = self.convert(&batch.slice(0, middle), rows_before)?;
+        let second = self.convert(&batch.slice(middle, batch.num_rows() - middle), rows_before + middle as u64)?;
+        let joined = |(at, column): (usize, &slipher_catalog::Column)| {
+            let halves = [Vector::from_arrow(first.batch.column(at))?, Vector::from_arrow(second.batch.column(at))?];
+            Vector::concat(&halves, column.ty)?.to_arrow(column.ty)
+        };
+        let arrays = self.reader.columns.iter().enumerate().map(joined).collect::<Result<_>>()?;
+        let batch = self.reader.batch(arrays, first.batch.num_rows() + second.batch.num_rows())?;
+        Ok(Parsed { batch, rejected: first.rejected.into_iter().chain(second.rejected).collect() })
+    }
+
+    fn convert(&self, batch: &RecordBatch, rows_before: u64) -> Result<Parsed> {
+        let missing = new_null_array(&DataType::Null, batch.num_rows());
+        let (mut arrays, mut faults, mut bad) = (Vec::new(), Vec::new(), Vec::new());
+        for (source, column) in self.sources.iter().zip(&self.reader.columns) {
+            let place = source.and_then(|field| self.wanted.binary_search(&field).ok());
+            let array = place.map_or(&missing, |place| batch.column(place));
+            arrays.push(typed::column(array, column, &self.reader.conversion, &mut faults)?);
+            bad.extend(faults.drain(..).min_by_key(|fault| fault.row).map(|fault| (fault, column, array)));
         }
-        Some((field, column)) => {
-            let (from, to) = (field.data_type(), column.ty);
-            let message =
-                format!("its column \"{}\" ({from}) cannot be loaded into \"{}\" ({to})", field.name(), column.name);
-            Err(Error::new(SqlState::DATATYPE_MISMATCH, message).with_hint("Parquet columns are matched by position."))
+        let Some((Fault { row, error }, column, array)) = bad.into_iter().min_by_key(|(fault, ..)| fault.row) else {
+            return Ok(Parsed { batch: self.reader.batch(arrays, batch.num_rows())?, rejected: Vec::new() });
+        };
+        match self.reader.tolerance.handling(&error) {
+            Handling::Fail => {}
+            _ if batch.num_rows() > 1 => return self.convert_halves(batch, rows_before),
+            Handling::DropRow => return self.convert(&batch.slice(0, 0), rows_before),
+            Handling::SetToNull => {
+                let cleared = |own: &ArrayRef| {
+                    if Arc::ptr_eq(own, array) { new_null_array(&DataType::Null, 1) } else { own.clone() }
+                };
+                let cleared = batch.columns().iter().map(|own| ("", cleared(own)));
+                return self.convert(&RecordBatch::try_from_iter(cleared)?, rows_before);
+            }
         }
-        None => Ok(()),
+        let value = array_value_to_string(array, row).unwrap_or_default();
+        let rejection = Rejection { is_fatal: true, ..Rejection::of_value(error, column, value.as_bytes()) };
+        Ok(self.reader.only(rejection.at(&self.input.file.place, "row", rows_before + row as u64 + 1)))
     }
 }
 
-/// Parts that stay small once their strings are copied.
-fn slices(batch: &RecordBatch) -> impl Iterator<Item = RecordBatch> {
-    let views = batch.columns().iter().filter_map(|array| {
-        array.as_string_view_opt().map(|text| text.views()).or(array.as_binary_view_opt().map(|bytes| bytes.views()))
-    });
-    let bytes: usize = views.flatten().map(|&view| view as u32 as usize).sum();
-    let rows = batch.num_rows();
-    let step = rows.div_ceil(bytes / (2 * BATCH_BYTES) + 1).max(1);
-    (0..rows).step_by(step).map(move |start| batch.slice(start, step.min(rows - start)))
-}
-
-fn convert(load: &Load, input: &Input, batch: &RecordBatch, is_uuid: &[bool], rows_before: u64) -> Result<RecordBatch> {
-    let missing = new_null_array(&DataType::Null, batch.num_rows());
-    let arrays = load.columns.iter().enumerate().map(|(position, column)| {
-        let array = batch.columns().get(position).unwrap_or(&missing);
-        let uuids = array.as_fixed_size_binary_opt().filter(|bytes| {
-            bytes.value_length() == 16 && is_uuid[position] && !matches!(column.ty, SqlType::Varbyte(_))
-        });
-        cast::column(uuids.map(cast::uuids).as_ref().unwrap_or(array), column, &load.format.conversion).map_err(
-            |Fault { row, error }| {
-                let (place, row) = (&input.file.place, rows_before + row as u64 + 1);
-                error.context(format_args!("\"{place}\", row {row}, column \"{}\"", column.name))
-            },
-        )
-    });
-    Ok(RecordBatch::try_new(Arc::clone(&load.schema), arrays.collect::<Result<_>>()?)?)
+/// At most what strings that share their text take once each has its own.
+fn copied_bytes(array: &dyn Array) -> usize {
+    let of_views = |views: &[u128]| views.iter().map(|&view| view as u32 as usize).sum();
+    match array.data_type() {
+        DataType::Utf8View => of_views(array.as_string_view().views()),
+        DataType::BinaryView => of_views(array.as_binary_view().views()),
+        DataType::Dictionary(..) => {
+            array.as_any_dictionary().values().as_string::<i32>().offsets().lengths().max().unwrap_or(0) * array.len()
+        }
+        _ => 0,
+    }
 }

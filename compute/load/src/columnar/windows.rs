@@ -1,15 +1,17 @@
-//! Lets the Parquet library read a file page by page, with a window of read-ahead for each column, so that neither
+//! Lets the Parquet and ORC libraries read a file in small steps, with a window of read-ahead for each column, so that neither
 //! memory nor the number of requests depends on the size of row groups.
 
 use std::collections::VecDeque;
+use std::fmt::Display;
 use std::io::{self, Read};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{ChunkReader, Length};
-use slipher_error::Error;
+use slipher_error::{Error, err};
 
 use crate::files::Input;
 
@@ -30,16 +32,26 @@ struct Shared {
 }
 
 impl Windows {
-    pub fn new(input: Arc<Input>, columns: usize) -> Self {
-        Self(Arc::new(Shared { input, columns, windows: Mutex::default(), failure: Mutex::default() }))
-    }
-
     pub fn input(&self) -> &Input {
         &self.0.input
     }
 
-    pub fn failure(&self) -> Option<Error> {
-        self.0.failure.lock().clone()
+    pub fn new(input: Arc<Input>, columns: usize) -> Self {
+        Self(Arc::new(Shared { input, columns: columns.max(1), windows: Mutex::default(), failure: Mutex::default() }))
+    }
+
+    /// Runs a step of a library, which panics on some damaged files.
+    pub fn decode<T, E: Display>(&self, format: &str, step: impl FnOnce() -> Result<T, E>) -> Result<T, Error> {
+        let cause = match catch_unwind(AssertUnwindSafe(step)) {
+            Ok(Ok(decoded)) => return Ok(decoded),
+            Ok(Err(cause)) => cause.to_string(),
+            Err(_) => "its data is damaged".into(),
+        };
+        Err(self.0.failure.lock().clone().unwrap_or_else(|| self.invalid(format, cause)))
+    }
+
+    pub fn invalid(&self, format: &str, cause: impl Display) -> Error {
+        err!(BAD_COPY_FILE_FORMAT, "\"{}\" is not a valid {format} file: {cause}", self.0.input.file.place)
     }
 
     fn fetch(&self, start: u64, end: u64) -> Result<(u64, Bytes)> {
@@ -81,6 +93,22 @@ impl ChunkReader for Windows {
             windows.pop_front();
         }
         Ok(bytes)
+    }
+}
+
+impl orc_rust::reader::ChunkReader for Windows {
+    type T = Cursor;
+
+    fn len(&self) -> u64 {
+        Length::len(self)
+    }
+
+    fn get_read(&self, start: u64) -> io::Result<Cursor> {
+        Ok(Cursor { file: self.clone(), position: start })
+    }
+
+    fn get_bytes(&self, start: u64, length: u64) -> io::Result<Bytes> {
+        Ok(ChunkReader::get_bytes(self, start, length as usize)?)
     }
 }
 

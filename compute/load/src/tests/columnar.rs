@@ -110,7 +110,7 @@ async fn other_values_are_refused() {
     assert_fails(convert(StringArray::from(vec!["abc"]), SqlType::Varchar(2)).await, &["22001", "abc"]);
     assert_fails(convert(Int64Array::from(vec![1]), SqlType::Timestamp).await, &["42804", "\"x\""]);
     let list = ListArray::from_iter_primitive::<Int32Type, _, _>([Some([Some(1)])]);
-    assert_fails(convert(list, SqlType::Integer).await, &["0A000"]);
+    assert_fails(convert(list, SqlType::Integer).await, &["42804", "SUPER"]);
     assert_fails(load(file(NullArray::new(1)), &[SqlType::Date; 2], &options(), 1).await, &["22P04", "1 columns"]);
     assert_fails(load("1,2\n3,4\n5,6\n", &[SqlType::Date], &options(), 1).await, &["22P04", "not a valid Parquet"]);
 }

@@ -104,7 +104,7 @@ async fn numbers_and_dates_follow_their_options() {
         ["3.46/2024-01-02/1970-01-02 00:00:01"]
     );
     assert_fails(load("1|01/02/2024|", &types, &text(|_| ()), 1).await, &["22007", "01/02/2024", "DATEFORMAT 'auto'"]);
-    assert_fails(load("", &types, &text(|o| o.date_format = Some("DD/MM/YY".into())), 1).await, &["0A000"]);
+    assert_fails(load("", &types, &text(|o| o.date_format = Some("DD/MM".into())), 1).await, &["22023"]);
 }
 
 #[tokio::test]

@@ -1,24 +1,27 @@
 mod access;
 mod columnar;
 mod delimited;
+mod inference;
+mod splitting;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use datafusion::physical_plan::collect;
 use slipher_catalog::{Column, ColumnId};
 use slipher_error::Result;
-use slipher_plan::{CopyOptions, FileSource, ReadFiles, Share, Slot};
+use slipher_plan::{CopyOptions, FileSource, Profile, ReadFiles, Share, Slot};
 use slipher_storage::Store;
 use slipher_types::{SqlType, Style, format};
 use slipher_vector::Vector;
 use tempfile::TempDir;
 
-use crate::exec::Sizes;
-use crate::{FileAccess, ReadFilesExec};
+use crate::pieces::Sizes;
+use crate::{FileAccess, Matching, ReadFilesExec, Reader};
 
 /// Small enough that a file of some kilobytes is split in every way.
-const SMALL: Sizes = Sizes { row: 200, part: 64 };
+const SMALL: Sizes = Sizes { row: 200, part: 64, groups: 800 };
 
 /// A file root that holds the cluster's own folders too.
 struct Folder {
@@ -49,24 +52,33 @@ impl Folder {
     }
 }
 
-/// Each row as its values' text, joined by `/`, with the tasks one after the other.
+/// Each row as its values' text, joined by `/`.
+fn texts(batch: &RecordBatch, types: &[SqlType]) -> Result<Vec<String>> {
+    let vectors = batch.columns().iter().map(|array| Vector::from_arrow(array)).collect::<Result<Vec<_>>>()?;
+    let row = |row| {
+        let text =
+            |(vector, &ty): (&Vector, _)| format(&vector.value(row), ty, &Style::default()).unwrap_or("NULL".into());
+        vectors.iter().zip(types).map(text).collect::<Vec<_>>().join("/")
+    };
+    Ok((0..batch.num_rows()).map(row).collect())
+}
+
+/// The [`texts`] of the tasks, one after the other.
 async fn read(source: FileSource, types: &[SqlType], tasks: usize) -> Result<Vec<String>> {
     let column = |(id, &ty): (u16, _)| (Slot(id.into()), Column::new(ColumnId(id), format!("c{id}"), ty));
     let read = ReadFiles { columns: (1..).zip(types).map(column).collect(), source: Arc::new(source) };
-    let mut rows = Vec::new();
+    let (mut rows, profile) = (Vec::new(), Arc::<Profile>::default());
     for task in 0..tasks {
-        let plan = ReadFilesExec::with_sizes(&read, &Share { task, tasks, buckets: Vec::new() }, 2, SMALL)?;
+        let columns = read.columns.iter().map(|(_, column)| column.clone()).collect();
+        let mut reader = Reader::new(&read.source.options, columns, Matching::Copy)?;
+        (reader.sizes, reader.conversion.is_compact) = (SMALL, tasks % 2 == 1);
+        let share = Share { task, tasks, buckets: Vec::new() };
+        let plan = ReadFilesExec::with_reader(reader, &read, &share, 2, Arc::clone(&profile))?;
         for batch in collect(Arc::new(plan), Arc::default()).await? {
-            let vectors = batch.columns().iter().map(|array| Vector::from_arrow(array)).collect::<Result<Vec<_>>>()?;
-            for row in 0..batch.num_rows() {
-                let text = |(vector, &ty): (&Vector, _)| {
-                    format(&vector.value(row), ty, &Style::default()).unwrap_or("NULL".into())
-                };
-                rows.push(vectors.iter().zip(types).map(text).collect::<Vec<_>>().join("/"));
-            }
+            rows.extend(texts(&batch, types)?);
         }
     }
-    Ok(rows)
+    profile.take_load().settle(read.source.options.error_limit()).map(|()| rows)
 }
 
 async fn load(

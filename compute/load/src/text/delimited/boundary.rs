@@ -34,7 +34,7 @@ impl Dialect {
     }
 
     /// The end of the first row of `text`, which starts a row or else lies `in_quotes`.
-    pub(super) fn row_end(self, text: &[u8], mut in_quotes: bool) -> RowEnd {
+    pub fn row_end(self, text: &[u8], mut in_quotes: bool) -> RowEnd {
         let mut marks = memchr2_iter(b'\n', self.quote.unwrap_or(b'\n'), text);
         while let Some(at) = marks.next() {
             match (text[at], in_quotes) {
@@ -50,7 +50,7 @@ impl Dialect {
     }
 
     /// The end of the last whole row of `text`, which starts a row. Malformed rows are left for the parser to refuse.
-    pub(super) fn last_row_end(self, text: &[u8]) -> usize {
+    pub fn last_row_end(self, text: &[u8]) -> usize {
         let mut quoted = Vec::new();
         if let Some(quote) = self.quote {
             let mut quotes = memchr_iter(quote, text);
@@ -78,7 +78,7 @@ impl Dialect {
     ///
     /// The first line feed either ends a row or lies inside quotes. Both readings are followed until they agree, or
     /// until one meets a row that could not be loaded. If that one was the truth, the load fails in any case.
-    pub(super) fn certain_row_start(self, text: &[u8], longest_row: usize) -> Option<usize> {
+    pub fn certain_row_start(self, text: &[u8], longest_row: usize) -> Option<usize> {
         let first = memchr(b'\n', text)? + 1;
         if self.quote.is_none() {
             return Some(first);

@@ -4,20 +4,21 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, ArrowPrimitiveType, AsArray, Decimal256Array, FixedSizeBinaryArray, StringViewArray,
-    new_null_array,
+    Array, ArrayRef, ArrowPrimitiveType, AsArray, Decimal256Array, DictionaryArray, FixedSizeBinaryArray,
+    StringViewArray, new_null_array,
 };
-use arrow::compute::cast;
+use arrow::compute::{cast, take};
 use arrow::datatypes::*;
 use arrow::util::display::array_value_to_string;
 use slipher_catalog::Column;
 use slipher_error::{Error, Result, err};
 use slipher_types::calendar::MICROS_PER_DAY;
+use slipher_types::document::{Document, write};
 use slipher_types::text::{out_of_range, parse_decimal_noting_loss};
 use slipher_types::{Repr, Rounding, SqlType, pow10};
-use slipher_vector::Vector;
+use slipher_vector::{PoolBuilder, Vector};
 
-use crate::convert::{Conversion, Fault, bad_utf8, null_fault};
+use super::{Conversion, Fault, nested, null_fault};
 
 /// What a whole number counts. Two of a kind convert by the ratio of their units.
 #[derive(PartialEq)]
@@ -38,7 +39,9 @@ fn unit_of(ty: &DataType) -> Option<Unit> {
         TimeUnit::Nanosecond => (quantity, 1, 1000),
     };
     Some(match ty {
-        DataType::Decimal128(_, scale @ 0..=38) => (Quantity::Number, 1, pow10(*scale as u8)),
+        DataType::Decimal64(_, scale @ 0..=38) | DataType::Decimal128(_, scale @ 0..=38) => {
+            (Quantity::Number, 1, pow10(*scale as u8))
+        }
         DataType::Date32 => (Quantity::Instant, MICROS_PER_DAY.into(), 1),
         DataType::Timestamp(unit, _) => of_time(Quantity::Instant, unit),
         DataType::Time32(unit) | DataType::Time64(unit) => of_time(Quantity::TimeOfDay, unit),
@@ -55,7 +58,10 @@ fn ratio(from: &DataType, to: SqlType) -> Option<(i128, i128)> {
 
 pub fn can_load(from: &DataType, to: SqlType) -> bool {
     match from {
-        DataType::Null | DataType::Utf8View | DataType::BinaryView | DataType::FixedSizeBinary(_) => true,
+        _ if to == SqlType::Super => true,
+        DataType::Null | DataType::Utf8 | DataType::Utf8View | DataType::Dictionary(..) => true,
+        DataType::Binary | DataType::BinaryView | DataType::FixedSizeBinary(_) => true,
+        _ if from.is_nested() => to.is_text(),
         DataType::Boolean => to == SqlType::Boolean,
         DataType::Decimal256(..) => to.is_exact(),
         _ if from.is_floating() && to.is_exact() => true,
@@ -64,32 +70,83 @@ pub fn can_load(from: &DataType, to: SqlType) -> bool {
     }
 }
 
-/// `array` is of a type that [`can_load`] allows. Strings are read as the fields of a text file are.
-pub fn column(array: &ArrayRef, column: &Column, conversion: &Conversion) -> Result<ArrayRef, Fault> {
-    let whole = |error: Error| Fault { row: 0, error };
-    if column.not_null
-        && let Some(row) = array.logical_nulls().and_then(|valid| valid.iter().position(|valid| !valid))
-    {
-        return Err(null_fault(row));
-    }
+/// `array` is of a type that [`can_load`] allows. Strings are read as the fields of a text file are. The result is of
+/// no use once there is a fault, and there may be more bad values than faults.
+pub fn column(array: &ArrayRef, column: &Column, conversion: &Conversion, faults: &mut Vec<Fault>) -> Result<ArrayRef> {
     let ty = column.ty;
+    if column.not_null && array.logical_null_count() > 0 {
+        faults.extend(array.logical_nulls().and_then(|valid| valid.iter().position(|valid| !valid)).map(null_fault));
+    }
     let vector = match array.data_type() {
         DataType::Null => return Ok(new_null_array(&ty.arrow(), array.len())),
-        DataType::BinaryView | DataType::FixedSizeBinary(_) if matches!(ty, SqlType::Varbyte(_)) => {
-            return bytes(array, column, conversion);
+        DataType::Dictionary(..) => return dictionary(array.as_dictionary(), column, conversion, faults),
+        DataType::Utf8 => {
+            return conversion.column(column, array.as_string::<i32>().iter().map(|f| f.map(str::as_bytes)), faults);
         }
-        DataType::Utf8View => return conversion.column(column, array.as_string_view().iter()),
-        DataType::BinaryView => return conversion.column(column, strings(array.as_binary_view().iter())?.into_iter()),
-        DataType::FixedSizeBinary(_) => {
-            return conversion.column(column, strings(array.as_fixed_size_binary().iter())?.into_iter());
+        DataType::Utf8View => {
+            return conversion.column(column, array.as_string_view().iter().map(|f| f.map(str::as_bytes)), faults);
         }
-        same if *same == ty.arrow() && is_in_range(array, ty) => return Ok(Arc::clone(array)),
+        DataType::Binary => return bytes(array.as_binary::<i32>().iter(), column, conversion, faults),
+        DataType::BinaryView => return bytes(array.as_binary_view().iter(), column, conversion, faults),
+        DataType::FixedSizeBinary(_) => return bytes(array.as_fixed_size_binary().iter(), column, conversion, faults),
+        _ if ty == SqlType::Super => documents(array),
+        from if from.is_nested() => match documents(array) {
+            Ok(held) => {
+                let json: Vec<_> = (0..array.len())
+                    .map(|row| (!held.is_null(row)).then(|| Document(held.text(row)).to_json()))
+                    .collect();
+                return conversion.column(column, json.iter().map(|json| json.as_deref().map(str::as_bytes)), faults);
+            }
+            Err(fault) => Err(fault),
+        },
+        from if (*from == ty.arrow() || conversion.is_compact && is_held_alike(from, ty)) && is_in_range(array, ty) => {
+            return Ok(Arc::clone(array));
+        }
         DataType::Decimal256(..) => widest_decimals(array.as_primitive(), ty, conversion),
         _ if ty.repr() == Repr::Float => floats(array, ty),
         from if from.is_floating() => exact_floats(array, ty, conversion.rounding),
         _ => rescaled(array, ty, conversion),
     };
-    vector?.to_arrow(ty).map_err(whole)
+    vector.map_or_else(
+        |fault| {
+            faults.push(fault);
+            Ok(new_null_array(&ty.arrow(), array.len()))
+        },
+        |vector| vector.to_arrow(ty),
+    )
+}
+
+/// Strings that all load as they are stay a dictionary, where that is allowed.
+fn dictionary(
+    array: &DictionaryArray<Int32Type>,
+    column: &Column,
+    conversion: &Conversion,
+    faults: &mut Vec<Fault>,
+) -> Result<ArrayRef> {
+    let entries = array.values().as_string::<i32>();
+    if conversion.is_compact
+        && entries.iter().all(|entry| entry.is_some_and(|entry| conversion.keeps(entry, column.ty)))
+    {
+        return Ok(Arc::new(array.clone()));
+    }
+    let views = take(&cast(entries, &DataType::Utf8View)?, array.keys(), None)?;
+    self::column(&views, column, conversion, faults)
+}
+
+fn documents(array: &ArrayRef) -> Result<Vector, Fault> {
+    let (mut held, mut nulls) = (PoolBuilder::with_capacity(array.len(), 0), Vec::with_capacity(array.len()));
+    for row in 0..array.len() {
+        let start = held.size();
+        let written =
+            nested::write_value(held.open(), array, row, 0).and_then(|()| write::check_size(held.size() - start));
+        written.map_err(|error| Fault { row, error })?;
+        if held.size() > i32::MAX as usize {
+            return Err(Fault { row, error: err!(PROGRAM_LIMIT_EXCEEDED, "a batch of rows holds more than 2 GB") });
+        }
+        nulls.push(Document(&held.open()[start..]).is_null());
+        held.seal();
+    }
+    Ok(Vector::texts(held, nulls.contains(&true).then_some(nulls)))
 }
 
 /// In their usual spelling.
@@ -98,31 +155,43 @@ pub fn uuids(array: &FixedSizeBinaryArray) -> ArrayRef {
     Arc::new(array.iter().map(|bytes| bytes.map(spell)).collect::<StringViewArray>())
 }
 
-/// Loads a VARBYTE from the bytes themselves.
-fn bytes(array: &ArrayRef, column: &Column, conversion: &Conversion) -> Result<ArrayRef, Fault> {
-    let spell = |bytes: Option<&[u8]>| bytes.map(|bytes| format!("\\x{}", hex::encode(bytes)));
-    let fields: Vec<_> = match array.as_binary_view_opt() {
-        Some(array) => array.iter().map(spell).collect(),
-        None => array.as_fixed_size_binary().iter().map(spell).collect(),
-    };
-    conversion.column(column, fields.iter().map(Option::as_deref))
-}
-
-fn strings<'a>(values: impl Iterator<Item = Option<&'a [u8]>>) -> Result<Vec<Option<&'a str>>, Fault> {
-    let text = |row, bytes| str::from_utf8(bytes).map_err(|_| Fault { row, error: bad_utf8(bytes) });
-    values.enumerate().map(|(row, bytes)| bytes.map(|bytes| text(row, bytes)).transpose()).collect()
-}
-
-/// For an array of `ty`'s own Arrow type.
-fn is_in_range(array: &ArrayRef, ty: SqlType) -> bool {
-    fn all<T: ArrowPrimitiveType<Native: Into<i128>>>(array: &ArrayRef, (min, max): (i128, i128)) -> bool {
-        array.as_primitive::<T>().values().iter().all(|&value| (min..=max).contains(&value.into()))
+/// A VARBYTE gets the bytes themselves. For other types they are text.
+fn bytes<'a>(
+    values: impl ExactSizeIterator<Item = Option<&'a [u8]>>,
+    column: &Column,
+    conversion: &Conversion,
+    faults: &mut Vec<Fault>,
+) -> Result<ArrayRef> {
+    if !matches!(column.ty, SqlType::Varbyte(_)) {
+        return conversion.column(column, values, faults);
     }
-    match ty {
-        SqlType::Decimal { .. } => all::<Decimal128Type>(array, ty.range()),
-        SqlType::Date => all::<Date32Type>(array, ty.range()),
-        SqlType::Time => all::<Time64MicrosecondType>(array, ty.range()),
-        SqlType::Timestamp | SqlType::TimestampTz => all::<TimestampMicrosecondType>(array, ty.range()),
+    let fields: Vec<_> = values.map(|bytes| bytes.map(|bytes| format!("\\x{}", hex::encode(bytes)))).collect();
+    conversion.column(column, fields.iter().map(|field| field.as_deref().map(str::as_bytes)), faults)
+}
+
+/// Whether a vector made from such an array would hold `to`'s values, as far as they are in its range.
+fn is_held_alike(from: &DataType, to: SqlType) -> bool {
+    use DataType::*;
+    matches!(from, Int16 | Int32 | Int64 | Decimal64(..) | Decimal128(..) | Timestamp(TimeUnit::Microsecond, _))
+        && ratio(from, to) == Some((1, 1))
+}
+
+fn is_in_range(array: &ArrayRef, ty: SqlType) -> bool {
+    fn all<T: ArrowPrimitiveType<Native: Into<i128> + Ord>>(array: &ArrayRef, ty: SqlType) -> bool {
+        let values = array.as_primitive::<T>().values();
+        let first = values.first().copied().unwrap_or_default();
+        let (min, max) = values.iter().fold((first, first), |(min, max), &value| (min.min(value), max.max(value)));
+        ty.holds(min.into()) && ty.holds(max.into())
+    }
+    match array.data_type() {
+        DataType::Int16 => all::<Int16Type>(array, ty),
+        DataType::Int32 => all::<Int32Type>(array, ty),
+        DataType::Int64 => ty == SqlType::BigInt || all::<Int64Type>(array, ty),
+        DataType::Decimal64(..) => all::<Decimal64Type>(array, ty),
+        DataType::Decimal128(..) => all::<Decimal128Type>(array, ty),
+        DataType::Date32 => all::<Date32Type>(array, ty),
+        DataType::Time64(_) => all::<Time64MicrosecondType>(array, ty),
+        DataType::Timestamp(..) => all::<TimestampMicrosecondType>(array, ty),
         _ => true,
     }
 }
@@ -135,6 +204,7 @@ fn whole_numbers(array: &ArrayRef) -> Result<Vec<i128>, Fault> {
     let recast = |ty| cast(array, &ty).map_err(|error| Fault { row: 0, error: error.into() });
     Ok(match array.data_type() {
         DataType::Decimal128(..) => all::<Decimal128Type>(array),
+        DataType::Decimal64(..) => all::<Decimal64Type>(array),
         DataType::UInt64 => all::<UInt64Type>(array),
         DataType::Time32(_) => all::<Int32Type>(&recast(DataType::Int32)?),
         _ => all::<Int64Type>(&recast(DataType::Int64)?),

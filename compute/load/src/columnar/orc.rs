@@ -1,0 +1,123 @@
+//! ORC files. The wanted columns of one stripe are in memory at a time, still compressed.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, Date32Array, Int64Array, RecordBatch, RecordBatchOptions, StringArray};
+use arrow::datatypes::{
+    DataType, Decimal128Type, Field, Fields, Schema, SchemaRef, TimeUnit, TimestampMicrosecondType,
+};
+use orc_rust::array_decoder::NaiveStripeDecoder;
+use orc_rust::error::OrcError;
+use orc_rust::projection::ProjectionMask;
+use orc_rust::reader::metadata::{FileMetadata, read_metadata};
+use orc_rust::statistics::TypeStatistics;
+use orc_rust::stripe::{Stripe, StripeMetadata};
+use slipher_error::Result;
+
+use super::{BATCH_ROWS, Group, Projection, Windows};
+use crate::reader::Sink;
+
+const FORMAT: &str = "ORC";
+/// How the library gives a timestamp of any year to the nanosecond.
+const NANOSECONDS: DataType = DataType::Decimal128(38, 9);
+
+pub(super) fn read<'a>(
+    file: Windows,
+    project: impl FnOnce(&Fields) -> Result<Projection<'a>>,
+    piece: Range<u64>,
+    sink: &mut dyn Sink,
+) -> Result<()> {
+    let (metadata, fields) = describe(&file)?;
+    let projection = project(&fields)?;
+    let root = metadata.root_data_type();
+    let column_of = |field: usize| root.children()[field].data_type().column_index();
+    let root_read = root.project(&ProjectionMask::roots(root, projection.wanted.iter().map(|&field| column_of(field))));
+    let wanted = || projection.wanted.iter().map(|&field| &fields[field]);
+    let (schema, schema_read) = (schema_with(wanted(), in_microseconds), schema_with(wanted(), |_| NANOSECONDS));
+    let mut rows_before = 0u64;
+    for info in metadata.stripe_metadatas() {
+        if piece.contains(&info.offset().min(projection.input.file.bytes - 1)) {
+            let mut batches = file.decode(FORMAT, || {
+                let stripe = Stripe::new(&mut file.clone(), &metadata, &root_read, info)?;
+                NaiveStripeDecoder::new(stripe, Arc::clone(&schema_read), BATCH_ROWS)
+            })?;
+            let mut done = 0;
+            while let Some(batch) = file.decode(FORMAT, || batches.next().transpose())? {
+                projection.emit(&with_timestamps(&batch, &schema)?, rows_before + done, sink)?;
+                done += batch.num_rows() as u64;
+            }
+            if done != info.number_of_rows() {
+                return Err(
+                    file.invalid(FORMAT, format_args!("a stripe has {done} of its {} rows", info.number_of_rows()))
+                );
+            }
+        }
+        rows_before = rows_before.saturating_add(info.number_of_rows());
+    }
+    Ok(())
+}
+
+pub(super) fn groups<'a>(
+    file: &Windows,
+    project: impl FnOnce(&Fields) -> Result<Projection<'a>>,
+) -> Result<Vec<Group>> {
+    let (metadata, fields) = describe(file)?;
+    let projection = project(&fields)?;
+    let column_of = |field: usize| metadata.root_data_type().children()[field].data_type().column_index();
+    let group = |info: &StripeMetadata| {
+        let place = (info.offset().min(projection.input.file.bytes - 1), info.number_of_rows(), info.data_length());
+        projection.group(place, |field| bounds(info, column_of(field)), |_| None)
+    };
+    Ok(metadata.stripe_metadatas().iter().map(group).collect())
+}
+
+pub(super) fn fields(file: Windows) -> Result<Fields> {
+    Ok(describe(&file)?.1)
+}
+
+fn describe(file: &Windows) -> Result<(FileMetadata, Fields)> {
+    file.decode(FORMAT, || {
+        let metadata = read_metadata(&mut file.clone())?;
+        let fields = metadata.root_data_type().create_arrow_schema(&Default::default()).fields;
+        Ok::<_, OrcError>((metadata, fields))
+    })
+}
+
+/// Replaces the types of timestamps.
+fn schema_with<'a>(fields: impl Iterator<Item = &'a Arc<Field>>, ty: fn(&Option<Arc<str>>) -> DataType) -> SchemaRef {
+    let retype = |field: &Arc<Field>| match field.data_type() {
+        DataType::Timestamp(_, zone) => Field::clone(field).with_data_type(ty(zone)),
+        _ => Field::clone(field),
+    };
+    Arc::new(Schema::new(fields.map(retype).collect::<Vec<_>>()))
+}
+
+fn in_microseconds(zone: &Option<Arc<str>>) -> DataType {
+    DataType::Timestamp(TimeUnit::Microsecond, zone.clone())
+}
+
+fn with_timestamps(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let micros = |nanos: i128| nanos.div_euclid(1000).clamp(i64::MIN.into(), i64::MAX.into()) as i64;
+    let retype = |(array, field): (&ArrayRef, &Arc<Field>)| match field.data_type() {
+        DataType::Timestamp(_, zone) => {
+            let instants = array.as_primitive::<Decimal128Type>().unary::<_, TimestampMicrosecondType>(micros);
+            Arc::new(instants.with_timezone_opt(zone.clone()))
+        }
+        _ => Arc::clone(array),
+    };
+    let arrays = batch.columns().iter().zip(schema.fields()).map(retype).collect();
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    Ok(RecordBatch::try_new_with_options(Arc::clone(schema), arrays, &options)?)
+}
+
+fn bounds(stripe: &StripeMetadata, column: usize) -> Option<ArrayRef> {
+    Some(match stripe.column_statistics().get(column)?.type_statistics()? {
+        TypeStatistics::Integer { min, max, .. } => Arc::new(Int64Array::from(vec![*min, *max])),
+        TypeStatistics::Date { min, max } => Arc::new(Date32Array::from(vec![*min, *max])),
+        TypeStatistics::String { lower_bound, upper_bound, is_exact_min: true, is_exact_max: true, .. } => {
+            Arc::new(StringArray::from(vec![lower_bound.as_str(), upper_bound.as_str()]))
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,105 @@
+//! The delimiter, header and columns of text.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use slipher_error::{Result, bail};
+use slipher_plan::{CopyOptions, FileFormat};
+
+use super::{Sample, Shape};
+use crate::files::Input;
+use crate::text::delimited::{Dialect, for_each_row};
+
+/// Of those that fit equally well, the last is taken: a comma is often part of a value where another is the delimiter.
+const DELIMITERS: &[u8] = b",;|\t\x01";
+
+type Row = Vec<Vec<u8>>;
+
+/// Sets the options that read the file, of which `start` is the beginning.
+pub fn columns(
+    input: &Arc<Input>,
+    start: &[u8],
+    options: &mut CopyOptions,
+    sample_bytes: u64,
+) -> Result<Vec<(String, Shape)>> {
+    if start.contains(&0) {
+        bail!(BAD_COPY_FILE_FORMAT, "it is not text, JSON, Avro, Parquet or ORC");
+    }
+    let mut start = start.to_vec();
+    match memchr::memrchr(b'\n', &start).filter(|_| start.len() as u64 + 3 >= super::HEAD_BYTES) {
+        Some(last) => start.truncate(last + 1),
+        None => start.push(b'\n'),
+    }
+    let readings = DELIMITERS.iter().map(|&delimiter| Reading::of(&start, delimiter));
+    let best = readings.max_by_key(Reading::score).filter(|reading| reading.score().0);
+    let Reading { dialect, rows, width, .. } = best.unwrap_or_else(|| Reading::of(&start, b','));
+
+    let is_full = |row: &Row| row.len() == width && row.iter().filter(|field| !field.is_empty()).count() * 2 >= width;
+    let is_padded_title = |at: usize| width > 1 && rows[at][1..].iter().all(Vec::is_empty) && is_text(&rows[at][0]);
+    let first = (0..rows.len()).find(|&at| is_full(&rows[at]) && !is_padded_title(at));
+    let header = first.filter(|&first| is_header(&rows[first], &rows[first + 1..]));
+    // Without a header, only rows that cannot be data are titles.
+    let titles = || rows.iter().take_while(|row| row.len() != width).count();
+    options.format = FileFormat::Csv;
+    options.delimiter = Some(char::from(dialect.delimiter).into());
+    options.ignore_header = header.map_or_else(titles, |header| header + 1) as u64;
+    options.ignore_blank_lines = width > 1;
+
+    let mut shapes = vec![Shape::Unknown; width];
+    let mut sample = Sample::new(input, options, sample_bytes)?;
+    while let Some(text) = sample.next_rows()? {
+        for_each_row(&text, dialect, |fields| {
+            let open = shapes.iter_mut().zip(fields).filter(|(shape, _)| **shape != Shape::TEXT);
+            open.for_each(|(shape, field)| shape.merge(Shape::of_text(field)));
+        });
+    }
+    let name = |column: usize| header.map(|header| String::from_utf8_lossy(rows[header][column].trim_ascii()));
+    let named = |(column, shape): (usize, Shape)| {
+        (name(column).unwrap_or_default().into_owned(), shape.settled(sample.is_whole_file))
+    };
+    Ok(shapes.into_iter().enumerate().map(named).collect())
+}
+
+/// The start of a file, split on one delimiter.
+struct Reading {
+    dialect: Dialect,
+    rows: Vec<Row>,
+    /// The most usual number of fields, and how many rows have it.
+    width: usize,
+    fitting: usize,
+}
+
+impl Reading {
+    fn of(text: &[u8], delimiter: u8) -> Self {
+        let (dialect, mut rows) = (Dialect { delimiter, quote: Some(b'"') }, Vec::<Row>::new());
+        for_each_row(text, dialect, |fields| rows.push(fields.iter().map(|field| field.to_vec()).collect()));
+        let mut widths = BTreeMap::<usize, usize>::new();
+        rows.iter().filter(|row| !is_blank(row)).for_each(|row| *widths.entry(row.len()).or_default() += 1);
+        let (width, fitting) = widths.into_iter().max_by_key(|(_, rows)| *rows).unwrap_or((1, 0));
+        Self { dialect, rows, width, fitting }
+    }
+
+    fn score(&self) -> (bool, usize) {
+        (self.width > 1, self.fitting)
+    }
+}
+
+fn is_blank(row: &Row) -> bool {
+    matches!(&row[..], [only] if only.trim_ascii().is_empty())
+}
+
+fn is_text(field: &[u8]) -> bool {
+    Shape::of_text(field) == Shape::TEXT
+}
+
+/// A header has a word above a column of other values, or else only words that are not among the values below.
+fn is_header(first: &Row, rest: &[Row]) -> bool {
+    let below = |column: usize| rest.iter().filter(|row| row.len() == first.len()).map(move |row| &row[column]);
+    let names_values = |column: usize| {
+        let mut shape = Shape::Unknown;
+        below(column).for_each(|field| shape.merge(Shape::of_text(field)));
+        is_text(&first[column]) && shape != Shape::TEXT && shape != Shape::Unknown
+    };
+    let is_name = |column: usize| is_text(&first[column]) && below(column).all(|field| *field != first[column]);
+    (0..first.len()).any(names_values) || (0..first.len()).all(is_name)
+}

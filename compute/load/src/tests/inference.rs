@@ -1,0 +1,104 @@
+//! Inferring a file's columns, and reading some of them as an external table does.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
+use parquet::arrow::ArrowWriter;
+use parquet::file::properties::WriterProperties;
+use slipher_catalog::{Column, ColumnId};
+use slipher_plan::{CopyOptions, FileFormat};
+use slipher_types::{SqlType, Value};
+
+use super::{Folder, texts};
+use crate::{Input, Matching, Opener, Reader, Shape, ValueRange, infer};
+
+async fn input(content: impl AsRef<[u8]>) -> Arc<Input> {
+    let (folder, options) = (Folder::new(), CopyOptions::default());
+    folder.write("f", content);
+    Opener::new(&options).unwrap().open(&folder.list("f", &options).await.unwrap().files[0]).unwrap()
+}
+
+async fn described(content: impl AsRef<[u8]>) -> String {
+    let inferred = infer(&input(content).await, u64::MAX).unwrap();
+    let columns: Vec<_> = inferred.columns.iter().map(|(name, shape)| format!("{name} {}", shape.sql_type())).collect();
+    format!("{}: {}", inferred.clauses(), columns.join(", ")).replace("character varying(65535)", "text")
+}
+
+fn reader(format: FileFormat, columns: &[(&str, SqlType)], matching: Matching) -> Reader {
+    let columns = columns.iter().map(|(name, ty)| Column::new(ColumnId(0), (*name).into(), *ty)).collect();
+    Reader::new(&CopyOptions { format, ..Default::default() }, columns, matching).unwrap().compact()
+}
+
+fn read(reader: Reader, input: &Arc<Input>) -> Vec<String> {
+    let (types, mut rows) = (reader.columns.iter().map(|column| column.ty).collect::<Vec<_>>(), Vec::new());
+    let mut keep = |batch| texts(&batch, &types).map(|more| rows.extend(more));
+    Arc::new(reader).read(input, 0..input.file.bytes, &mut keep).unwrap();
+    rows
+}
+
+fn numbers() -> RecordBatch {
+    let words = StringArray::from_iter_values((0..300).map(|n| format!("w{n:03}")));
+    let columns: [(_, ArrayRef); 2] = [("N", Arc::new(Int64Array::from_iter_values(0..300))), ("s", Arc::new(words))];
+    RecordBatch::try_from_iter(columns).unwrap()
+}
+
+#[tokio::test]
+async fn text_is_inferred() {
+    assert_eq!(
+        described("\u{feff}Sales\r\n\r\nid;zip;price;day;ID\r\n1;01234;1.5;2024-01-02;a,b\r\n2;9;10.25;;c,d\r\n").await,
+        "CSV DELIMITER ';' IGNOREHEADER 3 IGNOREBLANKLINES: id bigint, zip text, price numeric(18,2), day date, ID_4 text"
+    );
+    assert_eq!(
+        described(zstd::encode_all(&b"1\ttrue\t2024-01-02T03:04:05Z\n2e3\tfalse\t2024-01-02\n"[..], 1).unwrap()).await,
+        "CSV DELIMITER '\t' IGNOREBLANKLINES ZSTD: col0 double precision, col1 boolean, col2 timestamp with time zone"
+    );
+    assert_eq!(described("name\nann\nbob").await, "CSV DELIMITER ',' IGNOREHEADER 1: name text");
+}
+
+#[tokio::test]
+async fn json_is_inferred_with_its_nested_types() {
+    let file = r#"[{"a": 1, "b": {"c": [null]}, "d": 1}, {"A": 2, "b": {"c": [3]}, "d": [], "e": null}]"#;
+    assert_eq!(described(file).await, "JSON 'auto ignorecase' STRIP_OUTER_ARRAY: a bigint, b super, d super, e text");
+    let numbers = Shape::Array(Box::new(Shape::Scalar(SqlType::BigInt)));
+    assert_eq!(infer(&input(file).await, 1).unwrap().columns[1].1, Shape::Struct(vec![("c".into(), numbers)]));
+}
+
+#[tokio::test]
+async fn external_text_is_read_leniently() {
+    let columns = [("b", SqlType::Integer), ("a", SqlType::Varchar(9))];
+    let by_position = reader(FileFormat::Csv, &columns, Matching::Positions(vec![2, 0]));
+    assert_eq!(read(by_position, &input("x,,1,more\n\ny\nz,,oops").await), ["1/x", "NULL/y", "NULL/z"]);
+    let json = input(r#"{"B": 1, "c": 2}{"a": "x"}"#).await;
+    assert_eq!(read(reader(FileFormat::Json, &columns, Matching::Names), &json), ["1/NULL", "NULL/x"]);
+    assert_eq!(read(reader(FileFormat::Json, &[], Matching::Names), &json).len(), 2);
+}
+
+#[tokio::test]
+async fn row_groups_are_skipped_by_their_statistics() {
+    let properties = WriterProperties::builder().set_max_row_group_row_count(Some(100)).build();
+    let mut writer = ArrowWriter::try_new(Vec::new(), numbers().schema(), Some(properties)).unwrap();
+    writer.write(&numbers()).unwrap();
+    let file = input(writer.into_inner().unwrap()).await;
+    let columns = [("s", SqlType::Varchar(9)), ("absent", SqlType::Date), ("n", SqlType::Integer)];
+    let within = |column, low: Value, high: Option<Value>| {
+        let ranges = vec![ValueRange { column, low: Some(low), high }];
+        read(reader(FileFormat::Parquet, &columns, Matching::Names).within(ranges), &file)
+    };
+    let middle: Vec<_> = (100..200).map(|n| format!("w{n}/NULL/{n}")).collect();
+    assert_eq!(within(2, 100.into(), Some(199.into())), middle);
+    assert_eq!(within(0, "w150".into(), Some("w150".into())), middle);
+    assert_eq!(within(2, 99.into(), None).len(), 300);
+    assert_eq!(read(reader(FileFormat::Parquet, &[], Matching::Names), &file).len(), 300);
+}
+
+#[tokio::test]
+async fn orc_is_inferred_and_projected() {
+    let mut bytes = Vec::new();
+    let mut writer = orc_rust::ArrowWriterBuilder::new(&mut bytes, numbers().schema()).try_build().unwrap();
+    writer.write(&numbers()).unwrap();
+    writer.close().unwrap();
+    assert_eq!(described(&bytes).await, "ORC SERIALIZETOJSON: N bigint, s text");
+    let file = input(bytes).await;
+    assert_eq!(read(reader(FileFormat::Orc, &[("S", SqlType::Varchar(9))], Matching::Names), &file)[299], "w299");
+    assert_eq!(read(reader(FileFormat::Orc, &[], Matching::Names), &file).len(), 300);
+}

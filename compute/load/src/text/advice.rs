@@ -1,0 +1,155 @@
+//! Guesses at why a file does not load, or loads oddly. They only ever word a message, and never change what is loaded.
+
+use slipher_catalog::Column;
+use slipher_error::{Error, Result, SqlState, err};
+use slipher_plan::Remark;
+
+use super::cutter::count_lines;
+use super::delimited::{Dialect, Separation};
+use super::rows::Rows;
+use super::{Syntax, Text};
+use crate::{Reader, stream};
+
+pub const OUTER_ARRAY_HINT: &str = "If the rows are the elements of an array, add STRIP_OUTER_ARRAY.";
+pub const FILL_HINT: &str = "FILLRECORD loads rows that lack their last fields.";
+const HEADER_HINT: &str = "If the file starts with a header or a title, skip those lines with IGNOREHEADER.";
+const NUL_HINT: &str = "No value can hold a NUL byte: remove those from the file.";
+const CSV_HINT: &str = "If the file quotes its fields, add the option CSV.";
+
+/// For the start of a file.
+pub fn check_text(start: &[u8]) -> Result<()> {
+    if let Some(compression) = stream::compression_of(start) {
+        let name = format!("{compression:?}");
+        let error = err!(BAD_COPY_FILE_FORMAT, "the file is compressed with {}", name.to_lowercase());
+        return Err(error.with_hint(format!("Add the option {}.", name.to_uppercase())));
+    }
+    let (what, hint) = match start {
+        [b'P', b'A', b'R', b'1', 0x15, ..] => ("in the Parquet format", "Add FORMAT AS PARQUET."),
+        [b'O', b'R', b'C', rest @ ..] if rest.iter().take(64).any(|&byte| byte == 0) => {
+            ("in the ORC format", "Add FORMAT AS ORC.")
+        }
+        [b'O', b'b', b'j', 1, ..] => ("in the Avro format", "Add FORMAT AS AVRO 'auto'."),
+        [b'P', b'K', 3, 4, ..] => ("a ZIP archive or a workbook", "Unpack it, or save it as CSV."),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => ("UTF-16 text", "Add ENCODING UTF16."),
+        [b' '..=b'~', 0, b' '..=b'~', 0, b'\n'..=b'~', 0, ..] => ("UTF-16 text", "Add ENCODING UTF16LE."),
+        [0, b' '..=b'~', 0, b' '..=b'~', 0, b'\n'..=b'~', ..] => ("UTF-16 text", "Add ENCODING UTF16BE."),
+        _ => return Ok(()),
+    };
+    Err(err!(BAD_COPY_FILE_FORMAT, "the file is {what}").with_hint(hint))
+}
+
+/// A file whose lines end with carriage returns alone is one long row, which must not be skipped as a header.
+pub fn lone_carriage_returns(row: &[u8]) -> Option<Error> {
+    let mut outside_quotes = row.trim_ascii_end().split(|&byte| byte == b'"').step_by(2);
+    outside_quotes.any(|text| text.contains(&b'\r')).then(|| {
+        err!(BAD_COPY_FILE_FORMAT, "lines end with a carriage return alone").with_hint("Save the file with LF or CRLF.")
+    })
+}
+
+fn lacks_quotes(format: &Text) -> bool {
+    match &format.syntax {
+        Syntax::Delimited(Separation::Plain(dialect)) => dialect.quote.is_none(),
+        Syntax::Delimited(Separation::Escaped(escaped)) => !escaped.remove_quotes,
+        _ => false,
+    }
+}
+
+/// For a row that did not split into the columns.
+pub fn row(error: Error, row: &[u8], format: &Text, may_be_header: bool) -> Error {
+    let error = match count_lines(row.trim_ascii_end()) {
+        more @ 1.. if format.skips_bad_rows => error.context(format_args!("a row of {} lines", more + 1)),
+        _ => error,
+    };
+    let own = match &format.syntax {
+        Syntax::Delimited(Separation::Plain(Dialect { delimiter, .. })) => *delimiter,
+        Syntax::Delimited(Separation::Escaped(escaped)) => escaped.delimiter[0],
+        Syntax::FixedWidth(_) | Syntax::Json(_) | Syntax::Pattern(_) => return error,
+    };
+    let fits = |delimiter: &&u8| {
+        let outside_quotes = row.split(|&byte| byte == b'"').step_by(2).flatten();
+        let count = outside_quotes.filter(|byte| byte == delimiter).count();
+        **delimiter != own && count > 0 && (count + 1 == format.width || count == format.width)
+    };
+    if let Some(error) = lone_carriage_returns(row) {
+        return error;
+    }
+    let hint = match b",;\t|".iter().find(fits) {
+        _ if row.starts_with(b"{\"") => "If the file is JSON, add FORMAT AS JSON 'auto'.".into(),
+        Some(b',') if lacks_quotes(format) => "The fields seem to be separated by commas: add the option CSV.".into(),
+        Some(&other) => {
+            format!("The fields seem to be separated by another character: add DELIMITER '{}'.", other.escape_ascii())
+        }
+        None if row.contains(&0) => NUL_HINT.into(),
+        None if lacks_quotes(format) && row.contains(&b'"') => CSV_HINT.into(),
+        None if may_be_header && error.hint() == Some(FILL_HINT) => format!("{HEADER_HINT} {FILL_HINT}"),
+        None => return error,
+    };
+    error.with_hint(hint)
+}
+
+/// Whether a field spells a column's name.
+pub fn names(field: &[u8], column: &Column) -> bool {
+    let letters = |name: &[u8]| {
+        name.iter().filter(|byte| !b" _-\"".contains(byte)).map(u8::to_ascii_lowercase).collect::<Vec<_>>()
+    };
+    field.len() <= 2 * column.name.len() + 8 && letters(field) == letters(column.name.as_bytes())
+}
+
+/// For a value that did not convert.
+pub fn value(error: Error, value: &[u8], format: &Text, may_be_header: bool) -> Error {
+    let value = String::from_utf8_lossy(&value[..value.len().min(200)]);
+    let (value, has_lines) = (value.trim(), !matches!(format.syntax, Syntax::Json(_)));
+    let is_null_word =
+        ["null", "na", "n/a", "nan", "none", "nil", "-", "#n/a"].iter().any(|word| word.eq_ignore_ascii_case(value));
+    let is_word = value.trim_start_matches('"').starts_with(|c: char| c.is_alphabetic() || c == '_');
+    let is_separator = |c: char| matches!(c, ',' | ' ' | '\'' | '\u{a0}');
+    let is_grouped =
+        value.contains(is_separator) && value.chars().all(|c| is_separator(c) || "-.0123456789".contains(c));
+    let may_be_header = may_be_header && has_lines;
+    let hint = match error.state() {
+        SqlState::NOT_NULL_VIOLATION if !has_lines => {
+            "'auto' matches names in the columns' own case, and 'auto ignorecase' in any.".into()
+        }
+        SqlState::NOT_NULL_VIOLATION | SqlState::CHARACTER_NOT_IN_REPERTOIRE => return error,
+        _ if value.contains('\0') => NUL_HINT.into(),
+        SqlState::STRING_DATA_RIGHT_TRUNCATION if may_be_header && format.header_rows == 0 => {
+            format!("{} {HEADER_HINT}", error.hint().unwrap_or_default())
+        }
+        _ if error.hint().is_some() && !(is_word && may_be_header) => return error,
+        _ if is_null_word && has_lines => format!("If this stands for NULL, add NULL AS '{value}'."),
+        _ if is_word && may_be_header => {
+            format!("{HEADER_HINT} {}", error.hint().unwrap_or_default()).trim_end().into()
+        }
+        _ if value.starts_with('"') && lacks_quotes(format) => CSV_HINT.into(),
+        SqlState::INVALID_TEXT_REPRESENTATION if is_grouped => {
+            "Numbers need a point before the fraction, and no separators of thousands.".into()
+        }
+        SqlState::INVALID_DATETIME_FORMAT | SqlState::DATETIME_FIELD_OVERFLOW => {
+            "Dates are read as YYYY-MM-DD. DATEFORMAT and TIMEFORMAT take a pattern such as 'DD/MM/YYYY', or 'auto', \
+             which puts the month before the day, and TIMEFORMAT also 'epochsecs' and 'epochmillisecs'. ACCEPTANYDATE \
+             loads bad dates as NULL."
+                .into()
+        }
+        _ => return error,
+    };
+    error.with_hint(hint)
+}
+
+/// Notes what the first row of a file shows about options that it may lack.
+pub fn remark_on_first_row(reader: &Reader, format: &Text, text: &[u8], rows: &Rows) {
+    let (Syntax::Delimited(_), Some(spans)) = (&format.syntax, rows.fields.get(..format.width)) else { return };
+    let fields = || spans.iter().map(|&span| rows.field(text, span)).zip(&reader.columns);
+    let strings = || fields().filter(|(_, column)| column.ty.is_text()).map(|(field, _)| field);
+    let is_padded = strings().any(|field| matches!(field, [b' ', ..]))
+        && spans.len() > 1
+        && spans[1..].iter().all(|span| {
+            let before = text.get(..span.start as usize).unwrap_or_default();
+            rows.field(text, *span).starts_with(b" ") || before.ends_with(b" \"")
+        });
+    let remarks = [
+        (Remark::BlankAfterDelimiter, is_padded),
+        (Remark::QuotesKept, lacks_quotes(format) && strings().any(|field| matches!(field, [b'"', .., b'"']))),
+        (Remark::HeaderLoaded, fields().all(|(field, column)| column.ty.is_text() && names(field, column))),
+    ];
+    remarks.into_iter().for_each(|(remark, applies)| reader.conversion.remarks.add(remark, applies.into()));
+}
