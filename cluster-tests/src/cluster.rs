@@ -160,9 +160,18 @@ impl Cluster {
 
     /// Ends one node, by its `pid` in `sys_nodes`, with `kill -9`.
     pub fn kill_node(&self, pid: i32) {
+        self.signal_node(pid, Signal::KILL);
+    }
+
+    /// Unlike one that is killed, it is not replaced.
+    pub fn freeze_node(&self, pid: i32) {
+        self.signal_node(pid, Signal::STOP);
+    }
+
+    fn signal_node(&self, pid: i32, signal: Signal) {
         let pid = Pid::from_raw(pid).expect("a process id");
         assert_eq!(getpgid(Some(pid)).ok(), self.process.as_ref().map(ProcessGroup::pid), "not a node of this cluster");
-        kill_process(pid, Signal::KILL).expect("the node is running");
+        kill_process(pid, signal).expect("the node is running");
     }
 
     /// Asks for a clean shutdown, and waits for it.

@@ -9,6 +9,8 @@ mod minio;
 mod ports;
 mod process;
 
+use std::env;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 pub use client::Client;
@@ -19,6 +21,14 @@ pub use process::{Log, ProcessGroup};
 
 /// How long anything may take before its test fails. It only stops a hang, so it suits a slow, busy machine.
 pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A program that `scripts/setup` puts in the cache folder.
+pub fn installed(program: &str) -> PathBuf {
+    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
+    let path = cache.expect("a home folder").join("slipher").join(program);
+    assert!(path.exists(), "{} is missing: scripts/test installs it", path.display());
+    path
+}
 
 /// Repeats `attempt` until it gives a value. `what` names what is awaited.
 pub async fn eventually<T>(what: &str, mut attempt: impl AsyncFnMut() -> Option<T>) -> T {

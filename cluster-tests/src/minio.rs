@@ -1,28 +1,19 @@
-use std::path::PathBuf;
-use std::{env, fs};
+use std::fs;
 
 use object_store::ObjectStoreExt;
 use object_store::aws::{AmazonS3, AmazonS3Builder};
 use tempfile::TempDir;
 use tokio::net::TcpStream;
 
-use crate::eventually;
 use crate::ports::Ports;
 use crate::process::{Log, ProcessGroup};
+use crate::{eventually, installed};
 
 /// A MinIO server with one bucket.
 pub struct Minio {
     _process: ProcessGroup,
     ports: Ports,
     _folder: TempDir,
-}
-
-/// Where `scripts/test` installs it.
-fn program() -> PathBuf {
-    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
-    let path = cache.expect("a home folder").join("slipher/minio/bin/minio");
-    assert!(path.exists(), "{} is missing: scripts/test installs it", path.display());
-    path
 }
 
 impl Minio {
@@ -44,7 +35,7 @@ impl Minio {
             ("MINIO_BROWSER", "off"),
             ("MINIO_CALLHOME_ENABLE", "off"),
         ]);
-        let mut process = ProcessGroup::spawn(program(), &args.map(str::to_owned), &env, &log);
+        let mut process = ProcessGroup::spawn(installed("minio/bin/minio"), &args.map(str::to_owned), &env, &log);
         eventually("MinIO to listen", async || {
             assert_eq!(process.exit_status(), None, "MinIO ended: {:?}", log.lock());
             TcpStream::connect(&address).await.ok()

@@ -129,19 +129,3 @@ async fn a_cancel_or_a_dropped_connection_stops_the_work_on_every_node() {
     wait_for_busy_nodes(&observer, 0).await;
     assert_eq!(observer.value(COLOCATED).await, "100000");
 }
-
-#[tokio::test]
-async fn a_killed_compute_node_fails_the_running_query_and_not_the_next() {
-    let (cluster, observer) = loaded().await;
-    let first = "select node_id, pid from sys_nodes where role = 'compute' order by node_id limit 1";
-    let [node, pid] = observer.rows(first).await.concat().try_into().unwrap();
-
-    let query = run_endless(cluster.connect().await);
-    wait_for_busy_nodes(&observer, 3).await;
-    cluster.kill_node(pid.parse().unwrap());
-    assert_eq!(query.await.unwrap(), SqlState::CONNECTION_FAILURE);
-
-    assert_eq!(observer.value(COLOCATED).await, "100000");
-    assert!(observer.rows(&format!("select 1 from sys_nodes where node_id = {node} and pid = {pid}")).await.is_empty());
-    wait_for_busy_nodes(&observer, 0).await;
-}

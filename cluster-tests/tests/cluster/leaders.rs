@@ -79,7 +79,7 @@ async fn health_needs_a_compute_node_and_a_majority() {
     let others = client.lines("select pid from sys_nodes where role = 'leader' and node_id > 1").await;
     await_health(&cluster, "200", "ok").await;
     for (pids, text) in [(compute, "no compute node"), (others, "no majority")] {
-        pids.iter().for_each(|pid| cluster.kill_node(pid.parse().unwrap()));
+        pids.iter().for_each(|pid| cluster.freeze_node(pid.parse().unwrap()));
         await_health(&cluster, "503", text).await;
     }
 }

@@ -1,4 +1,4 @@
-//! Runs the sqllogictest files in `cluster-tests/sql`, on one node and on three.
+//! Runs the sqllogictest files in `cluster-tests/sql`, on one node, on three, and on separate hosts.
 //!
 //! Each file gets a database of its own and uses the simple protocol. Values are the server's text, with `NULL` and
 //! `(empty)`. `statement error (22003)` checks a SQLSTATE, and XX000 fails the test wherever it comes up. Records can
@@ -8,25 +8,44 @@
 //! `SLT=join` runs only the files whose names contain `join`, and `SLT_DIR` names another folder of files.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use slipher_cluster_tests::{Client, Cluster, PATIENCE};
+use slipher_cluster_tests::{ADMIN, Client, Cluster, PASSWORD, PATIENCE, slipher};
 use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Record, Runner};
 use tokio_postgres::error::SqlState;
-use tokio_postgres::{SimpleQueryMessage, SimpleQueryRow};
+use tokio_postgres::{Config, SimpleQueryMessage, SimpleQueryRow};
 
 #[tokio::test]
 async fn on_one_node() {
-    run_files(Cluster::start().await, "one_node").await;
+    let cluster = Cluster::start().await;
+    run_files(&[cluster.config(0)], &cluster.file_root(), "one_node").await;
 }
 
 #[tokio::test]
 async fn on_three_nodes() {
-    run_files(Cluster::builder().compute(3).start().await, "three_nodes").await;
+    let cluster = Cluster::builder().compute(3).start().await;
+    run_files(&[cluster.config(0)], &cluster.file_root(), "three_nodes").await;
+}
+
+/// Only a process inside the hosts' network can reach them, so this has `hosts.py` run it again there.
+#[tokio::test]
+async fn on_separate_hosts() {
+    if let (Ok(leaders), Ok(file_root)) = (env::var("TEST_LEADERS"), env::var("TEST_FILE_ROOT")) {
+        let config = |host| Config::new().host(host).port(5439).user(ADMIN).password(PASSWORD).dbname("dev").clone();
+        return run_files(&Vec::from_iter(leaders.split(',').map(config)), file_root.as_ref(), "three_nodes").await;
+    }
+    let status = Command::new(slipher_cluster_tests::installed("py/bin/python"))
+        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/clients/hosts.py"))
+        .arg(env::current_exe().unwrap())
+        .args(["--exact", "sql::on_separate_hosts"])
+        .env("TEST_BINARY", slipher())
+        .status();
+    assert!(status.unwrap().success());
 }
 
 fn files() -> Vec<PathBuf> {
@@ -43,26 +62,25 @@ fn files() -> Vec<PathBuf> {
 
 type Failures = Arc<Mutex<Vec<String>>>;
 
-async fn run_files(cluster: Cluster, label: &str) {
-    let (admin, failures) = (cluster.connect().await, Failures::default());
+/// The leaders take the files in turn.
+async fn run_files(leaders: &[Config], file_root: &Path, label: &str) {
+    let (admin, failures) = (Client::connect(&leaders[0]).await.unwrap(), Failures::default());
     for (number, file) in files().iter().enumerate() {
         let database = format!("slt_{number}");
         admin.run(&format!("create database {database}")).await;
-        run_file(&cluster, &database, file, label, &failures).await;
+        run_file(leaders[number % leaders.len()].clone().dbname(database), file_root, file, label, &failures).await;
     }
     let failures = failures.lock();
     assert!(failures.is_empty(), "{} records failed:\n\n{}", failures.len(), failures.join("\n"));
 }
 
 /// Goes on after a record fails, so that one run shows all that is wrong.
-async fn run_file(cluster: &Cluster, database: &str, file: &Path, label: &str, failures: &Failures) {
-    let mut config = cluster.config(0);
-    config.dbname(database);
+async fn run_file(config: &Config, file_root: &Path, file: &Path, label: &str, failures: &Failures) {
     let mut runner = Runner::new(|| async {
-        Ok(Connection { client: Client::connect(&config).await?, failures: Arc::clone(failures) })
+        Ok(Connection { client: Client::connect(config).await?, failures: Arc::clone(failures) })
     });
     runner.add_label(label);
-    runner.set_var("FILE_ROOT".to_owned(), cluster.file_root().display().to_string());
+    runner.set_var("FILE_ROOT".to_owned(), file_root.display().to_string());
     let records = sqllogictest::parse_file(file).unwrap_or_else(|error| panic!("{error}"));
     for record in records.into_iter().take_while(|record| !matches!(record, Record::Halt { .. })) {
         if let Err(error) = runner.run_async(record).await {
