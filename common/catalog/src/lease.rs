@@ -6,7 +6,7 @@
 
 use std::collections::HashSet;
 
-use crate::{Catalog, CommitId, LeaseId, NodeId, SegmentId};
+use crate::{Catalog, CommitId, LeaseId, NodeId, SeenSegment, SegmentId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lease {
@@ -71,14 +71,17 @@ impl Catalog {
     }
 
     /// Returns a test of whether the file of a segment, written under a lease, may be deleted: no version that can be
-    /// read holds it, and no running write can commit it.
+    /// read holds it, no materialized view has yet to learn of its end, and no running write can commit it.
     ///
     /// Any committed version of the catalog gives safe answers, however old, and whether the store was listed before
     /// or after it was taken. A [`Draft`](crate::Draft) does not.
     pub fn collectable(&self) -> impl Fn(LeaseId, SegmentId) -> bool + Send + Sync + '_ {
         let current = self.rows.values().flat_map(|rows| rows.segments.values());
         let current = current.flat_map(|segment| segment.files()).map(|(_, id)| id);
-        let needed: HashSet<_> = current.chain(self.removed_files.iter().map(|(_, id)| *id)).collect();
+        let mut needed: HashSet<_> = current.chain(self.removed_files.iter().map(|(_, id)| *id)).collect();
+        for seen in self.all_resources::<SeenSegment>().flatten() {
+            needed.extend(seen.segment.files().map(|(_, id)| id));
+        }
         move |lease, segment| {
             lease.number() <= self.header.leases_granted && !self.is_writing(lease) && !needed.contains(&segment)
         }

@@ -198,7 +198,7 @@ impl Relation {
 
     pub fn columns(&self) -> &[Column] {
         match self {
-            Self::Table(table) => &table.layout.columns,
+            Self::Table(table) => table.columns(),
             Self::View(view) => &view.columns,
         }
     }

@@ -3,9 +3,13 @@
 //! Segments never change, so an entry is never stale and nothing is ever invalidated. An entry is one column of one
 //! block, a footer or a delete bitmap. Past the budget, those used least go; a query keeps the ones that it is working on.
 
+mod files;
+
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use files::{FileBlock, FileBlocks};
+use files::{Outline, OutlineKey};
 use slipher_catalog::{Column, ColumnId, RowId, Segment, SegmentId};
 use slipher_error::Result;
 use slipher_storage::{Bitmap, Block, SegmentReader, Store};
@@ -20,14 +24,22 @@ pub struct Cache {
     store: Store,
     footers: moka::future::Cache<SegmentId, Arc<SegmentReader>>,
     deletes: moka::future::Cache<SegmentId, Arc<Bitmap>>,
+    outlines: moka::future::Cache<OutlineKey, Outline>,
     columns: moka::future::Cache<(SegmentId, usize, Content), Arc<Packed>>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum Content {
     Values(ColumnId),
     /// The bucket of each row's value.
     Buckets(ColumnId),
+    /// A column of the piece of an external file that starts at this byte. The file's id stands in for a segment's.
+    OfFile {
+        piece: u64,
+        column: usize,
+    },
+    /// What a path finds in each of a column's documents.
+    Member(ColumnId, Arc<[u8]>),
 }
 
 /// A segment whose footer has been read, as one version of the catalog has it.
@@ -48,12 +60,28 @@ impl OpenSegment {
         let Some(deleted) = &self.deleted else { return Selection::Range(rows) };
         let first = self.first_row(block) + rows.start;
         let places = first..first + rows.len() as u32;
-        if deleted.range_cardinality(places.clone()) == 0 {
+        let gone = deleted.range_cardinality(places.clone()) as usize;
+        if gone == 0 {
             return Selection::Range(rows);
+        }
+        // As when a materialized view reads the rows that have changed.
+        if gone > rows.len() / 8 * 7 {
+            let mut live = Bitmap::new();
+            live.insert_range(places);
+            live -= &**deleted;
+            return Selection::Rows(live.iter().map(|place| place - first + rows.start).collect());
         }
         let mut live = vec![true; rows.len()];
         deleted.range(places).for_each(|place| live[(place - first) as usize] = false);
         Selection::Range(rows).take(&positions(&live))
+    }
+
+    pub fn has_live_rows(&self, block: usize) -> bool {
+        let is_gone = |deleted: &Arc<Bitmap>| {
+            let first = self.first_row(block);
+            deleted.contains_range(first..first + self.blocks()[block].rows)
+        };
+        !self.deleted.as_ref().is_some_and(is_gone)
     }
 
     fn first_row(&self, block: usize) -> u32 {
@@ -77,14 +105,26 @@ impl Cache {
         let deletes = moka::future::Cache::builder()
             .max_capacity(for_footers as u64)
             .weigher(move |_, rows: &Arc<Bitmap>| weight(rows.serialized_size()));
+        let outlines = moka::future::Cache::builder()
+            .max_capacity(for_footers as u64 / 4)
+            .weigher(move |_, outline: &Outline| weight(outline.memory()));
         let columns = moka::future::Cache::builder()
-            .max_capacity((budget_bytes - 2 * for_footers) as u64)
+            .max_capacity((budget_bytes - 2 * for_footers - for_footers / 4) as u64)
             .weigher(move |_, column: &Arc<Packed>| weight(column.memory()));
-        Arc::new(Self { store, footers: footers.build(), deletes: deletes.build(), columns: columns.build() })
+        Arc::new(Self {
+            store,
+            footers: footers.build(),
+            deletes: deletes.build(),
+            outlines: outlines.build(),
+            columns: columns.build(),
+        })
     }
 
     pub fn used_bytes(&self) -> usize {
-        (self.footers.weighted_size() + self.deletes.weighted_size() + self.columns.weighted_size()) as usize
+        (self.footers.weighted_size()
+            + self.deletes.weighted_size()
+            + self.outlines.weighted_size()
+            + self.columns.weighted_size()) as usize
     }
 
     pub async fn open(&self, segment: &Segment) -> Result<Arc<OpenSegment>> {
@@ -108,6 +148,25 @@ impl Cache {
             return Ok(Arc::new(Packed::narrow(segment.reader.read(block, column).await?)));
         }
         self.get((segment.id, block, Content::Values(column.id)), || segment.reader.read(block, column)).await
+    }
+
+    /// The values at one `path` of a SUPER column, which `extract` finds in a block's documents.
+    pub async fn member(
+        &self,
+        segment: &OpenSegment,
+        block: usize,
+        column: &Column,
+        path: &Arc<[u8]>,
+        extract: impl FnOnce(Vector) -> Result<Vector>,
+    ) -> Result<Arc<Packed>> {
+        let read = async || {
+            let all = Selection::Range(0..segment.blocks()[block].rows);
+            extract(self.column(segment, block, column).await?.gather(&all)).map(slipher_storage::with_dictionary)
+        };
+        if segment.blocks()[block].zone(column.id).is_none() {
+            return Ok(Arc::new(Packed::narrow(read().await?)));
+        }
+        self.get((segment.id, block, Content::Member(column.id, Arc::clone(path))), read).await
     }
 
     /// For dividing a segment's rows among the nodes, by its DISTKEY.

@@ -32,6 +32,10 @@ pub struct Shared<'a> {
     requirements: RefCell<Vec<Requirement>>,
     /// Those that no plan has been inspected for yet.
     pub hidden: RefCell<Vec<HiddenColumns>>,
+    /// Whether a text that is to be stored names an external table.
+    pub recorded_external: std::cell::Cell<bool>,
+    /// The declared types of the slots that hold external tables' nested values.
+    pub nested: RefCell<std::collections::HashMap<Slot, slipher_catalog::ExternalType>>,
     notices: RefCell<Vec<String>>,
     pub temporary_schema: RefCell<Option<Schema>>,
 }
@@ -59,19 +63,33 @@ impl<'a> Shared<'a> {
                 values.iter().map(given).collect()
             }
         };
-        let budget = Budget::new(statement.text().len() + context.parameters.text_bytes());
-        let (slots, requirements, notices) = Default::default();
+        let text_bytes = statement.text().len() + context.parameters.text_bytes();
         Ok(Self {
-            context,
-            hidden: RefCell::default(),
-            budget,
-            temporary_schema: RefCell::default(),
             parameters,
             variables: statement.variables().cloned(),
+            ..Self::without_statement(context, text_bytes)
+        })
+    }
+
+    pub fn without_statement(context: &'a Context<'a>, text_bytes: usize) -> Self {
+        let (slots, requirements, notices) = Default::default();
+        Self {
+            context,
+            hidden: RefCell::default(),
+            recorded_external: false.into(),
+            nested: RefCell::default(),
+            budget: Budget::new(text_bytes),
+            temporary_schema: RefCell::default(),
+            parameters: Vec::new(),
+            variables: None,
             slots,
             requirements,
             notices,
-        })
+        }
+    }
+
+    pub fn into_slots(self) -> Slots {
+        self.slots.into_inner()
     }
 
     pub fn add_requirements(&self, requirements: impl Iterator<Item = Requirement>) {
@@ -122,6 +140,8 @@ pub struct Binder<'a> {
     pub found_in: Vec<(ast::ObjectName, String)>,
     /// The names that were read as members of SUPER values.
     pub member_names: RefCell<Vec<ast::Ident>>,
+    /// The statement's call of a function that acts on sessions.
+    pub administration: Option<crate::statement::Site<'a>>,
 }
 
 impl<'a> Binder<'a> {
@@ -140,6 +160,7 @@ impl<'a> Binder<'a> {
             arguments: Vec::new(),
             found_in: Vec::new(),
             member_names: RefCell::default(),
+            administration: None,
         }
     }
 

@@ -38,6 +38,8 @@ pub enum Action {
     /// UPDATE, DELETE, MERGE and ALTER TABLE APPEND.
     Modify(Box<crate::Modification>),
     Upkeep(crate::Upkeep),
+    /// CREATE or REFRESH of materialized views.
+    Materialize(Box<crate::Materialize>),
     /// Create `table`, and then write `rows` to it.
     CreateTableAs {
         table: Table,
@@ -56,6 +58,8 @@ pub enum Action {
         rows: u64,
     },
     Copy(Box<CopyInto>),
+    Unload(Box<crate::UnloadTo>),
+    External(Box<crate::ExternalAction>),
     /// DDL. `tag` is the command, such as `CREATE TABLE`. There are no changes if IF [NOT] EXISTS skipped them.
     Change {
         tag: &'static str,
@@ -72,6 +76,7 @@ pub enum Action {
         procedure: Arc<slipher_catalog::Procedure>,
         arguments: Vec<Expr>,
     },
+    Administer(Box<crate::Administration>),
     Operate(Box<crate::BoundOperation>),
     Control(Control),
 }
@@ -112,6 +117,11 @@ pub struct CopyInto {
 }
 
 impl CopyInto {
+    /// Those that the files hold.
+    pub fn column_names(&self) -> Vec<String> {
+        self.read.iter().map(|(_, column)| column.name.clone()).collect()
+    }
+
     /// The rows of the files, with defaults for the columns that they lack.
     pub fn rows(&self, source: Arc<FileSource>) -> Plan {
         let files = Plan::new(Operator::ReadFiles(ReadFiles { columns: self.read.clone(), source }), []);

@@ -1,12 +1,11 @@
 //! All that binding may know, apart from the statement.
 
 use slipher_catalog::{Catalog, DatabaseId, UserId};
-use slipher_error::Result;
 use slipher_functions::typing::Environment;
-use slipher_parser::{Definition, Kind, Statement};
+use slipher_parser::{Definition, Kind, Statement, TableAction, TableContent};
 use slipher_types::{SqlType, Value};
 
-use crate::ResultColumn;
+use crate::SystemViews;
 
 pub struct Context<'a> {
     /// The transaction's snapshot, with its own changes.
@@ -21,22 +20,40 @@ pub struct Context<'a> {
     pub environment: &'a Environment,
     pub system_views: &'a dyn SystemViews,
     pub parameters: Parameters<'a>,
-    /// Unused object ids, for what the statement creates. Any will do unless it [`needs_fresh_ids`] and is to be run.
-    pub fresh_ids: [u32; 2],
+    /// Unused object ids, for what the statement creates. At least two, and any will do unless it is to be run and
+    /// [`fresh_ids_needed`] asks for some.
+    pub fresh_ids: &'a [u32],
 }
 
-pub fn needs_fresh_ids(statement: &Statement) -> bool {
+/// The first two are for the object and for a schema that comes with it. Each constraint takes one more.
+pub fn fresh_ids_needed(statement: &Statement) -> usize {
+    match statement.kind() {
+        Kind::CreateTable(table) if let TableContent::Columns { constraints, .. } = &table.content => {
+            2 + constraints.len()
+        }
+        Kind::Definition(definition)
+            if matches!(**definition, Definition::AlterTable(_, TableAction::AddConstraint(_))) =>
+        {
+            3
+        }
+        _ if needs_fresh_ids(statement) => 2,
+        _ => 0,
+    }
+}
+
+fn needs_fresh_ids(statement: &Statement) -> bool {
     let kind = match statement.kind() {
         Kind::Explain { statement, .. } => statement,
         kind => kind,
     };
     if let Kind::Definition(definition) = kind {
-        return matches!(**definition, Definition::CreateFunction(_) | Definition::CreateMaterializedView(..));
+        return matches!(**definition, Definition::CreateFunction(_) | Definition::CreateMaterializedView { .. });
     }
     matches!(
         kind,
         Kind::CreateDatabase { .. }
             | Kind::CreateSchema { .. }
+            | Kind::External(_)
             | Kind::CreateTable(_)
             | Kind::Procedure(slipher_parser::ProcedureStatement::Create(_))
             | Kind::CreateView(_)
@@ -70,21 +87,4 @@ pub enum Parameter {
     Text(String),
     /// Behaves like the literal NULL.
     Null,
-}
-
-pub trait SystemViews {
-    /// The view as the session's user sees it now. A name without a schema is first looked for in `pg_catalog`.
-    fn read(&self, schema: &str, name: &str) -> Result<Option<SystemView>>;
-}
-
-/// There are none.
-impl SystemViews for () {
-    fn read(&self, _: &str, _: &str) -> Result<Option<SystemView>> {
-        Ok(None)
-    }
-}
-
-pub struct SystemView {
-    pub columns: Vec<ResultColumn>,
-    pub rows: Vec<Vec<Value>>,
 }

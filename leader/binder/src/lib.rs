@@ -11,6 +11,7 @@ mod context;
 mod data_type;
 mod definition;
 mod expression;
+mod external;
 mod limits;
 mod modification;
 mod names;
@@ -18,17 +19,22 @@ mod plans;
 mod query;
 mod statement;
 mod stored;
+mod system;
 #[cfg(test)]
 mod tests;
 
 pub use bound::{Action, Bound, Compressible, CopyInto, Requirement, ResultColumn};
-pub use context::{Context, Parameter, Parameters, SystemView, SystemViews, needs_fresh_ids};
+pub use context::{Context, Parameter, Parameters, fresh_ids_needed};
 pub use definition::compression_columns;
+pub use definition::{Materialize, Texts, bind_view, quoted};
+pub use external::{ExternalAction, ExternalStep};
 pub use modification::{Generated, Modification, Upkeep};
+pub use names::user_name;
 use slipher_error::Result;
 pub use slipher_functions::typing::{Environment, Recent};
 use slipher_parser::Statement;
-pub use statement::{BoundOperation, call_columns, variable_type};
+pub use statement::{Administration, BoundOperation, Command, UnloadTo, call_columns, download_format, variable_type};
+pub use system::{Subject, SystemFunction, SystemParameter, SystemSchema, SystemView, SystemViews};
 
 use crate::binder::{Binder, Shared};
 

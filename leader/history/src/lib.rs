@@ -4,22 +4,28 @@
 //! never to the Raft log. A crash loses the last [`FLUSH_INTERVAL`] of them; a clean shutdown loses none.
 
 mod archive;
+mod load;
 mod log;
 mod record;
+mod refresh;
 #[cfg(test)]
 mod tests;
+mod unloads;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use archive::Archive;
+pub use load::{LoadError, LoadId, LoadRecord, LoadedFile};
 use log::Unflushed;
 pub use log::{Entry, Event};
 use parking_lot::Mutex;
-pub use record::{ERROR_BYTES, LABEL_BYTES, QueryRecord, Status, TEXT_BYTES, cut, now};
+pub use record::{ERROR_BYTES, LABEL_BYTES, QueryRecord, Status, TEXT_BYTES, Visit, cut, now};
+pub use refresh::{AUTO_REFRESH_LABEL, RefreshRecord};
 use slipher_error::{Error, Result, SqlState};
 use slipher_storage::Store;
+pub use unloads::{UnloadEvent, UnloadOrigin, UnloadedFile};
 
 pub const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -68,6 +74,18 @@ impl History {
         }
     }
 
+    /// Does nothing once the query has ended.
+    pub fn amend(&self, query: u64, change: impl FnOnce(&mut QueryRecord)) {
+        if let Some(record) = self.0.recent.lock().running.get_mut(&query) {
+            change(record);
+        }
+    }
+
+    /// This leader's queries that have not ended.
+    pub fn running(&self) -> Vec<QueryRecord> {
+        self.0.recent.lock().running.values().cloned().collect()
+    }
+
     pub fn log(&self, event: &impl Event) {
         self.0.recent.lock().add(event);
     }
@@ -86,7 +104,7 @@ impl History {
 
     /// The finished queries, and those that this leader runs, in order of id.
     pub async fn read(&self) -> Result<Vec<Arc<QueryRecord>>> {
-        let running: Vec<_> = self.0.recent.lock().running.values().cloned().collect();
+        let running = self.running();
         let finished = self.entries(QueryRecord::LOG).await?;
         let all = running.into_iter().chain(finished.iter().filter_map(Entry::event));
         let by_id: BTreeMap<_, _> = all.map(|record| (record.id, Arc::new(record))).collect();

@@ -12,8 +12,15 @@ pub enum Definition {
     AlterFunction(FunctionSignature, Relabel),
     /// `None` is NULL.
     Comment(Commented, Option<String>),
-    CreateMaterializedView(CreateView, TableDesign),
-    Refresh(ObjectName),
+    CreateMaterializedView {
+        view: CreateView,
+        design: TableDesign,
+        auto_refresh: bool,
+    },
+    Refresh {
+        view: ObjectName,
+        cascade: bool,
+    },
     CreateFunction(CreateFunction),
     DropFunction {
         signature: FunctionSignature,
@@ -22,6 +29,7 @@ pub enum Definition {
     },
     ShowTable(ObjectName),
     ShowView(ObjectName),
+    Listing(crate::Listing),
     /// With no table, of all in the database. `rows` is COMPROWS.
     AnalyzeCompression {
         table: Option<ObjectName>,
@@ -51,6 +59,7 @@ pub enum TableAction {
         ty: DataType,
     },
     AddConstraint(Constraint),
+    AutoRefresh(bool),
     DropConstraint {
         name: Ident,
         cascade: bool,

@@ -50,6 +50,16 @@ impl Keys {
         Ok(found)
     }
 
+    /// Like [`find`](Self::find), but also in the segment that the rows were inserted in.
+    pub async fn places(&self, store: &Store, segment: &Segment) -> Result<Bitmap> {
+        if segment.zone(ColumnId::ROW_KEY).is_some() {
+            return self.find(store, segment).await;
+        }
+        let (first, mut keys) = (i64::from(RowId { segment: segment.number, row: 0 }) as u64, RoaringTreemap::new());
+        keys.insert_range(first..first + u64::from(segment.rows));
+        Ok((keys & &self.0).iter().map(|key| (key - first) as u32).collect())
+    }
+
     fn may_be_in(&self, zone: Option<&Zone>) -> bool {
         let Some((Value::Int(min), Value::Int(max))) = zone.and_then(|zone| zone.bounds.as_ref()) else { return false };
         self.0.range_cardinality(*min as u64..=*max as u64) > 0

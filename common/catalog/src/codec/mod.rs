@@ -6,6 +6,7 @@ mod commands;
 mod objects;
 mod procedures;
 mod records;
+pub(crate) mod segment_text;
 mod segments;
 
 use std::sync::Arc;

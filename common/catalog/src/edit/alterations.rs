@@ -120,11 +120,13 @@ impl Editor {
         }
         let new = Relation::Table(Arc::new(to.clone()));
         self.replace(Record::Relation(old), Record::Relation(new.clone()));
-        self.check_dependencies(&new)?;
+        if to.materialized.is_none() {
+            self.check_dependencies(&new)?;
+        }
         for column in &from.layout.columns {
             match to.layout.column(column.id) {
                 None => self.release_column(from, column, cascade)?,
-                Some(now) if now.ty != column.ty && self.readers(id, column.id).next().is_some() => {
+                Some(now) if now.ty != column.ty && self.readers(id, column.id, false).next().is_some() => {
                     bail!(FEATURE_NOT_SUPPORTED, "cannot alter type of a column used by a view or rule")
                 }
                 Some(_) => {}
@@ -134,8 +136,11 @@ impl Editor {
         Ok(())
     }
 
-    fn readers(&self, table: TableId, column: ColumnId) -> impl Iterator<Item = &Relation> {
-        self.catalog.dependents(table).filter(move |view| view.query().is_some_and(|text| text.reads(table, column)))
+    /// A materialized view stands in the way of no change to a column: it keeps its rows, and cannot be refreshed.
+    fn readers(&self, table: TableId, column: ColumnId, materialized_too: bool) -> impl Iterator<Item = &Relation> {
+        let views =
+            self.catalog.dependents(table).filter(move |view| materialized_too || matches!(view, Relation::View(_)));
+        views.filter(move |view| view.query().is_some_and(|text| text.reads(table, column)))
     }
 
     /// Deals with the views and foreign keys that need a column which has been dropped.
@@ -148,7 +153,7 @@ impl Editor {
         let referring = self.catalog.dependents(id).filter_map(|dependent| self.catalog.table(dependent.id()));
         let referring: Vec<_> =
             referring.filter(|other| other.constraints.iter().any(|key| refers(&key.kind))).cloned().collect();
-        let views: Vec<_> = self.readers(id, column.id).map(Relation::id).collect();
+        let views: Vec<_> = self.readers(id, column.id, cascade).map(Relation::id).collect();
         if !cascade && let Some(first) = views.first().or(referring.first().map(|other| &other.layout.id)) {
             let (object, dependent) =
                 (format!("table {} column {}", table.layout.name, column.name), self.relation(*first)?);

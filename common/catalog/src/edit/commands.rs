@@ -54,10 +54,12 @@ impl Editor {
             return Err(conflict("another leader has taken over the background jobs"));
         }
         self.check_expected_rows(&commit.changes)?;
+        let before = self.catalog.clone();
         for change in &commit.changes {
             self.check_write_leases(change)?;
             self.change(change)?;
         }
+        self.date_view_positions(&before, &commit.changes)?;
         self.lease_temporary_schemas(&commit.changes, commit.id.lease);
         self.put(Record::Header(Header { version: self.next_version(), ..self.catalog.header }));
         Ok(self.catalog.version())

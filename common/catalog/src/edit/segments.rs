@@ -68,7 +68,7 @@ impl Editor {
     pub(super) fn truncate(&mut self, table: TableId) -> Result<()> {
         self.mark_changed(table)?;
         self.remove_all_segments(table);
-        Ok(())
+        self.forget_view_position(table)
     }
 
     pub(super) fn remove_all_segments(&mut self, table: TableId) {

@@ -1,13 +1,17 @@
 //! Reads a task's share of a table from the node's cache.
 
+mod files;
+mod paths;
 mod units;
 mod zones;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use files::{FileScan, FileUnit};
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
+pub use paths::Path;
 use slipher_cache::{Cache, OpenSegment};
 use slipher_catalog::{BucketRange, Column, ColumnId, Segment, Zone};
 use slipher_error::Result;
@@ -26,6 +30,7 @@ const FOOTERS_IN_FLIGHT: usize = 32;
 pub struct ScanSource {
     cache: Arc<Cache>,
     columns: Vec<(Slot, Column)>,
+    paths: Vec<Path>,
     dist_key: Option<Column>,
     buckets: Vec<BucketRange>,
     units: Vec<Vec<Piece>>,
@@ -87,6 +92,7 @@ impl ScanSource {
         let source = Self {
             cache: Arc::clone(&resources.cache),
             columns: scan.columns.iter().filter_map(column).collect(),
+            paths: Vec::new(),
             dist_key: scan.table.dist_key().cloned(),
             buckets: resources.share.buckets.clone(),
             units,
@@ -94,6 +100,10 @@ impl ScanSource {
         };
         let rows_skipped = rows_held - source.rows() as u64;
         Ok((source, Measured { rows_skipped, ..Measured::default() }))
+    }
+
+    pub fn read_paths(&mut self, paths: &[Path]) {
+        self.paths = paths.to_vec();
     }
 
     /// Reads the most promising blocks first, and skips those that the cutoff has ruled out by the time of their turn.
@@ -121,7 +131,10 @@ impl ScanSource {
     async fn read(&self, piece: &Piece) -> Result<Rows> {
         let reads = self.columns.iter().map(|(_, column)| self.cache.column(&piece.segment, piece.block, column));
         let columns = try_join_all(reads.collect::<Vec<_>>()).await?;
-        let columns = self.columns.iter().map(|(slot, _)| *slot).zip(columns).collect();
+        let mut columns: Vec<_> = self.columns.iter().map(|(slot, _)| *slot).zip(columns).collect();
+        for path in &self.paths {
+            columns.push((path.slot, path.read(&self.cache, &piece.segment, piece.block).await?));
+        }
         let table = Table { rows: piece.segment.blocks()[piece.block].rows as usize, columns };
         let mut rows = piece.segment.live(piece.block, piece.rows.clone());
         if let Some(dist_key) = self.dist_key.as_ref().filter(|_| piece.shared) {

@@ -16,8 +16,7 @@ use crate::binder::{Binder, refuse};
 use crate::{Action, data_type, limits};
 
 const TAG: &str = "ALTER TABLE";
-/// The highest ids are for hidden columns.
-const MAX_COLUMN_ID: u32 = 65_000;
+const MAX_COLUMN_ID: u32 = ColumnId::LAST_VISIBLE.0 as u32;
 
 fn altered(from: &Table, to: Table, cascade: bool) -> Change {
     Change::Alter(Alteration::Table { from: Box::new(from.clone()), to: Box::new(to), cascade })
@@ -61,6 +60,7 @@ impl<'a> Binder<'a> {
                 }
                 self.redesign(from, to)
             }
+            TableAction::AutoRefresh(auto_refresh) => self.set_auto_refresh(relation, *auto_refresh),
             TableAction::AddColumn(definition) => self.add_column(table()?, definition),
             TableAction::DropColumn { column: name, cascade } => drop_column(table()?, column(name)?, *cascade),
             TableAction::ColumnType { column: name, ty } => self.resize_column(table()?, column(name)?, ty),
@@ -154,7 +154,7 @@ impl<'a> Binder<'a> {
     }
 
     fn add_constraint(&self, table: &Table, constraint: &parsed::Constraint) -> Result<Action> {
-        let constraint = self.constraint(table, constraint)?;
+        let constraint = self.constraint(table, 0, constraint)?;
         if constraint.kind == ConstraintKind::PrimaryKey {
             if table.constraints.iter().any(|other| other.kind == ConstraintKind::PrimaryKey) {
                 bail!(INVALID_TABLE_DEFINITION, "multiple primary keys are not allowed");

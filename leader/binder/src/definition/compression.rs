@@ -39,10 +39,11 @@ impl Binder<'_> {
                 own.filter_map(|id| catalog.table(id)).map(AsRef::as_ref).collect()
             }
         };
-        let compressible = |Table { layout, .. }: &Table| {
-            let listed = self.listed_columns(names, &layout.columns, &layout.name)?;
+        let compressible = |table: &Table| {
+            let layout = &table.layout;
+            let listed = self.listed_columns(names, table.columns(), &layout.name)?;
             let columns =
-                if listed.is_empty() { layout.columns.clone() } else { listed.into_iter().cloned().collect() };
+                if listed.is_empty() { table.columns().to_vec() } else { listed.into_iter().cloned().collect() };
             Ok(Compressible {
                 table: layout.name.clone(),
                 columns,

@@ -5,6 +5,7 @@ mod comment;
 mod compression;
 mod function;
 mod like;
+mod listing;
 mod materialized;
 mod relabel;
 mod show;
@@ -16,6 +17,8 @@ use slipher_parser::Definition;
 use slipher_parser::ast::{Ident, ObjectName};
 
 pub use self::compression::compression_columns;
+pub use self::materialized::{Materialize, bind_view};
+pub use self::show::{Texts, quoted};
 use crate::Action;
 use crate::binder::Binder;
 
@@ -46,13 +49,16 @@ impl<'a> Binder<'a> {
             Definition::AlterDatabase(name, relabel) => self.relabel_database(name, relabel),
             Definition::AlterFunction(signature, relabel) => self.alter_function(signature, relabel),
             Definition::Comment(target, text) => self.comment(target, text.as_deref()),
-            Definition::CreateMaterializedView(view, design) => self.create_materialized_view(view, design),
-            Definition::Refresh(name) => self.refresh(name),
+            Definition::CreateMaterializedView { view, design, auto_refresh } => {
+                self.create_materialized_view(view, design, *auto_refresh)
+            }
+            Definition::Refresh { view, cascade } => self.refresh(view, *cascade),
             Definition::CreateFunction(function) => self.create_function(function),
             Definition::DropFunction { signature, if_exists, cascade } => {
                 self.drop_function(signature, *if_exists, *cascade)
             }
             Definition::ShowTable(name) => self.show_table(name),
+            Definition::Listing(listing) => self.listing(listing),
             Definition::ShowView(name) => self.show_view(name),
             Definition::AnalyzeCompression { table, columns, rows } => {
                 self.analyze_compression(table.as_ref(), columns, *rows)

@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 use slipher_catalog::{
-    Column, ColumnId, Constraint, ConstraintKind, DistStyle, Object, Privilege, Relation, RelationUse, StoredText,
-    Table,
+    Catalog, Column, ColumnId, Constraint, ConstraintKind, DistStyle, Object, Privilege, Relation, RelationUse,
+    StoredText, Table,
 };
 use slipher_error::{Result, bail};
 use slipher_parser::ast::ObjectName;
@@ -12,9 +12,11 @@ use slipher_plan::Expr;
 use slipher_types::SqlType;
 
 use crate::binder::Binder;
+use crate::names::user_name;
 use crate::{Action, ResultColumn, plans};
 
-fn quoted(name: &str) -> String {
+/// A name as SQL must write it.
+pub fn quoted(name: &str) -> String {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
     let is_bare = name.chars().all(is_plain) && !name.starts_with(|c: char| c.is_ascii_digit()) && !is_reserved(name);
     if is_bare { name.to_owned() } else { quote_identifier(name) }
@@ -64,12 +66,13 @@ impl<'a> Binder<'a> {
         let (Relation::Table(table), None) = (relation, relation.query()) else {
             bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a table", relation.name());
         };
+        let texts = Texts(self.catalog());
         let columns = relation.columns().iter().map(|column| column_text(table, column));
         let elements =
-            columns.chain(table.constraints.iter().map(|key| self.constraint_text(table, key))).join(",\n    ");
+            columns.chain(table.constraints.iter().map(|key| texts.constraint_text(table, key))).join(",\n    ");
         let head = match self.is_temporary(relation) {
             true => format!("TEMPORARY TABLE {}", quoted(relation.name())),
-            false => format!("TABLE {}", self.full_name(relation)),
+            false => format!("TABLE {}", texts.full_name(relation)),
         };
         Ok(self.text_result(
             "Show Table DDL statement",
@@ -77,15 +80,41 @@ impl<'a> Binder<'a> {
         ))
     }
 
-    /// As on Redshift, an ordinary view shows its query alone.
     pub(super) fn show_view(&self, name: &ObjectName) -> Result<Action> {
         let relation = self.shown(name)?;
+        Ok(self.text_result("Show View DDL statement", Texts(self.catalog()).view(relation)?))
+    }
+
+    fn shown(&self, name: &ObjectName) -> Result<&'a Relation> {
+        let (_, relation) = self.existing_relation(&self.relation_name(name)?)?;
+        self.require(Privilege::Select, Object::Relation(relation.id()));
+        Ok(relation)
+    }
+
+    pub fn text_result(&self, name: &str, text: String) -> Action {
+        let (name, ty) = (name.to_owned(), SqlType::VARCHAR_MAX);
+        let plan =
+            plans::values(vec![self.output(name.clone(), ty).field], vec![vec![Expr::literal(text.as_str(), ty)]]);
+        Action::Query { plan, columns: vec![ResultColumn { name, ty }] }
+    }
+}
+
+/// Writes definitions as they would be written now, in this catalog.
+pub struct Texts<'a>(pub &'a Catalog);
+
+impl Texts<'_> {
+    /// As on Redshift, an ordinary view shows its query alone.
+    pub fn view(&self, relation: &Relation) -> Result<String> {
         let Some(query) = relation.query() else { bail!(WRONG_OBJECT_TYPE, "\"{}\" is not a view", relation.name()) };
         let (name, query) = (self.full_name(relation), self.current_text(query)?);
-        let text = match relation {
+        Ok(match relation {
             Relation::Table(table) => {
                 let columns = relation.columns().iter().map(|column| quoted(&column.name)).join(", ");
-                format!("create materialized view {name} ({columns})\n{}\nas ({query});", design_text(table))
+                let auto_refresh = if self.0.view_options(relation.id())?.auto_refresh { "YES" } else { "NO" };
+                let design = design_text(table);
+                format!(
+                    "create materialized view {name} ({columns})\n{design}\nAUTO REFRESH {auto_refresh}\nas ({query});"
+                )
             }
             Relation::View(view) => match view.late_binding.as_deref() {
                 None => format!("{query};"),
@@ -95,29 +124,15 @@ impl<'a> Binder<'a> {
                     format!("create view {name} ({names}) as {query} with no schema binding;")
                 }
             },
-        };
-        Ok(self.text_result("Show View DDL statement", text))
-    }
-
-    fn shown(&self, name: &ObjectName) -> Result<&'a Relation> {
-        let (_, relation) = self.existing_relation(&self.relation_name(name)?)?;
-        self.require(Privilege::Select, Object::Relation(relation.id()));
-        Ok(relation)
-    }
-
-    fn text_result(&self, name: &str, text: String) -> Action {
-        let (name, ty) = (name.to_owned(), SqlType::VARCHAR_MAX);
-        let plan =
-            plans::values(vec![self.output(name.clone(), ty).field], vec![vec![Expr::literal(text.as_str(), ty)]]);
-        Action::Query { plan, columns: vec![ResultColumn { name, ty }] }
+        })
     }
 
     fn full_name(&self, relation: &Relation) -> String {
-        let schema = self.catalog().schema(relation.schema()).map_or("", |schema| &schema.name);
+        let schema = self.0.schema(relation.schema()).map_or("", |schema| &schema.name);
         format!("{}.{}", quoted(schema), quoted(relation.name()))
     }
 
-    fn constraint_text(&self, table: &Table, Constraint { name, columns, kind }: &Constraint) -> String {
+    fn constraint_text(&self, table: &Table, Constraint { name, columns, kind, .. }: &Constraint) -> String {
         let name = name.as_ref().map(|name| format!("CONSTRAINT {} ", quoted(name))).unwrap_or_default();
         let columns = listed(&table.layout.columns, columns);
         match kind {
@@ -127,7 +142,7 @@ impl<'a> Binder<'a> {
                 let target = |target: &Relation| {
                     format!("{} ({})", self.full_name(target), listed(target.columns(), referenced))
                 };
-                let target = self.catalog().relation(*table).map(target).unwrap_or_default();
+                let target = self.0.relation(*table).map(target).unwrap_or_default();
                 format!("{name}FOREIGN KEY ({columns}) REFERENCES {target}")
             }
         }
@@ -137,9 +152,9 @@ impl<'a> Binder<'a> {
     fn current_text(&self, text: &StoredText) -> Result<String> {
         let mut sql = text.sql.clone();
         for reference in NamedRelations::of(&*slipher_parser::parse_query(&text.sql)?).references.iter().rev() {
-            let parts = Binder { case_sensitive: true, ..self.for_stored_text() }.name_parts(&reference.name)?;
+            let parts = reference.name.0.iter().filter_map(|part| part.as_ident()).map(user_name).collect_vec();
             let used = text.relations.iter().find(|used| parts.ends_with(&[used.schema.clone(), used.name.clone()]));
-            if let Some((used, relation)) = used.and_then(|used| Some((used, self.catalog().relation(used.id)?))) {
+            if let Some((used, relation)) = used.and_then(|used| Some((used, self.0.relation(used.id)?))) {
                 sql.replace_range(reference.bytes.clone(), &self.stand_in(reference, used, relation));
             }
         }

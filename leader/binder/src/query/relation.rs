@@ -3,13 +3,13 @@
 use slipher_catalog::Table;
 use slipher_error::{Result, err};
 use slipher_parser::ast;
-use slipher_plan::{Expr, Operator, Plan, Scan};
+use slipher_plan::{Operator, Plan, Scan, SystemRows};
 
 use super::scope::Qualifier;
 use super::{Output, Relation};
 use crate::binder::{Binder, refuse};
 use crate::names::RelationName;
-use crate::{SystemView, plans};
+use crate::{ResultColumn, SystemView};
 
 const SYSTEM_SCHEMA: &str = "pg_catalog";
 
@@ -45,7 +45,10 @@ impl Binder<'_> {
         let system_schema = name.schema.as_deref().unwrap_or(SYSTEM_SCHEMA);
         if let Some(view) = self.shared.context.system_views.read(system_schema, &name.name)? {
             refuse(self.database != self.shared.context.database, "a system view of another database")?;
-            return Ok((system_schema.to_owned(), self.system_view(view)?));
+            return Ok((system_schema.to_owned(), self.system_view(&name.name, view)?));
+        }
+        if let Some(relation) = self.external_relation(name)? {
+            return Ok((system_schema.to_owned(), relation));
         }
         let (schema, relation) = self.existing_relation(name)?;
         let (schema, bound) = (name.schema.as_ref().unwrap_or(&schema.name), self.read(relation)?);
@@ -53,9 +56,9 @@ impl Binder<'_> {
         Ok((schema.clone(), bound))
     }
 
-    fn read(&self, relation: &slipher_catalog::Relation) -> Result<Relation> {
+    pub fn read(&self, relation: &slipher_catalog::Relation) -> Result<Relation> {
         let whole = match relation {
-            slipher_catalog::Relation::Table(table) => self.scan(table),
+            slipher_catalog::Relation::Table(table) => self.visible(table),
             slipher_catalog::Relation::View(view) => self.view(view)?,
         };
         Ok(self.readable(relation, whole))
@@ -73,19 +76,20 @@ impl Binder<'_> {
                 .collect(),
             segments: self.catalog().segments(layout.id).cloned().collect(),
             replicated: false,
+            external: None,
         };
         Relation { plan: Plan::new(Operator::Scan(scan), []), columns }
     }
 
-    fn system_view(&self, SystemView { columns, rows }: SystemView) -> Result<Relation> {
-        // Few enough that a long history can be read, but not thousands of times.
-        self.shared.budget.spend(rows.len() / 8)?;
-        let columns: Vec<Output> = columns.into_iter().map(|column| self.output(column.name, column.ty)).collect();
-        let row = |row: Vec<_>| {
-            row.into_iter().zip(&columns).map(|(value, column)| Expr::literal(value, column.field.ty)).collect()
+    pub fn system_view(&self, name: &str, SystemView { rows, columns }: SystemView) -> Result<Relation> {
+        // Little enough that the columns of a large catalog can be read many times, but not thousands of times.
+        self.shared.budget.spend(rows / 64)?;
+        let column = |(ResultColumn { name, ty }, cells)| {
+            let output = self.output(name, ty);
+            ((output.field, cells), output)
         };
-        let plan =
-            plans::values(columns.iter().map(|column| column.field).collect(), rows.into_iter().map(row).collect());
+        let (cells, columns) = columns.into_iter().map(column).unzip();
+        let plan = Plan::new(Operator::SystemRows(SystemRows { view: name.to_owned(), rows, columns: cells }), []);
         Ok(Relation { plan, columns })
     }
 }

@@ -12,6 +12,9 @@ use crate::{
 impl Grammar<'_> {
     /// Reads nothing if the statement is of another kind.
     pub(super) fn definition(&mut self) -> Parsed<Option<Definition>> {
+        if let Some(listing) = self.listing()? {
+            return Ok(Some(Definition::Listing(listing)));
+        }
         let start = self.parser.index();
         let definition = self.try_definition()?;
         while definition.is_none() && self.parser.index() > start {
@@ -77,12 +80,7 @@ impl Grammar<'_> {
                 let (if_exists, signature) = (self.take("IF EXISTS"), self.function_signature()?);
                 Definition::DropFunction { signature, if_exists, cascade: self.cascades() }
             }
-            "REFRESH MATERIALIZED VIEW" => {
-                let name = self.object_name()?;
-                self.refuse("REFRESH MATERIALIZED VIEW with", &["CASCADE"])?;
-                self.take("RESTRICT");
-                Definition::Refresh(name)
-            }
+            "REFRESH MATERIALIZED VIEW" => Definition::Refresh { view: self.object_name()?, cascade: self.cascades() },
             "SHOW TABLE" => Definition::ShowTable(self.object_name()?),
             "SHOW VIEW" => Definition::ShowView(self.object_name()?),
             _ => Definition::CreateFunction(self.create_function(opening != "CREATE FUNCTION")?),
@@ -105,17 +103,12 @@ impl Grammar<'_> {
         if let Some(relabel) = self.relabel()? {
             return Ok(TableAction::Relabel(relabel));
         }
-        let others = ["ADD PARTITION", "ADD IF NOT EXISTS", "DROP PARTITION", "MASKING", "ROW LEVEL SECURITY", "SET"];
+        let others = ["MASKING", "ROW LEVEL SECURITY", "SET"];
         self.refuse(&format!("{statement} with"), &others)?;
         let keys = ["ADD CONSTRAINT", "ADD PRIMARY KEY", "ADD UNIQUE", "ADD FOREIGN KEY", "ADD CHECK"];
         let adds_constraint = keys.iter().any(|phrase| self.at(phrase));
         if self.at("AUTO REFRESH") {
-            self.auto_refresh()?;
-            return Ok(TableAction::Design {
-                design: TableDesign::default(),
-                encode_auto: false,
-                encodings: Vec::new(),
-            });
+            return Ok(TableAction::AutoRefresh(self.auto_refresh()?));
         }
         let action = self.one_of(&["RENAME", "ADD", "DROP CONSTRAINT", "DROP", "ALTER"])?;
         if action == "ALTER" {
@@ -208,19 +201,16 @@ impl Grammar<'_> {
         )
     }
 
-    fn auto_refresh(&mut self) -> Parsed<()> {
-        if self.take("AUTO REFRESH") && matches!(self.one_of(&["YES", "NO", "ON", "OFF"])?, "YES" | "ON") {
-            return not_supported("AUTO REFRESH YES");
-        }
-        Ok(())
+    fn auto_refresh(&mut self) -> Parsed<bool> {
+        Ok(self.take("AUTO REFRESH") && matches!(self.one_of(&["YES", "NO", "ON", "OFF"])?, "YES" | "ON"))
     }
 
     fn create_materialized_view(&mut self) -> Parsed<Definition> {
         let (name, columns, mut design) = (self.object_name()?, self.column_list()?, TableDesign::default());
         self.table_design(&mut design)?;
-        self.auto_refresh()?;
+        let auto_refresh = self.auto_refresh()?;
         self.table_design(&mut design)?;
-        Ok(Definition::CreateMaterializedView(self.view_query(name, columns)?, design))
+        Ok(Definition::CreateMaterializedView { view: self.view_query(name, columns)?, design, auto_refresh })
     }
 
     pub(super) fn function_signature(&mut self) -> Parsed<FunctionSignature> {

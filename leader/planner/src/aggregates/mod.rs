@@ -82,7 +82,7 @@ fn count_rows_if_never_null(call: &mut AggregateCall, inputs: &[Plan]) {
 }
 
 /// The type for a sum that is only a step to the result, and so should not overflow before the result does.
-fn wide_sum(ty: SqlType) -> SqlType {
+pub fn wide_sum(ty: SqlType) -> SqlType {
     match ty.repr() {
         _ if ty.is_exact() => SqlType::decimal(SqlType::MAX_PRECISION, ty.scale()),
         Repr::Float => SqlType::Double,

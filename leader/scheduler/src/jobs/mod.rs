@@ -2,6 +2,7 @@
 
 mod collect_files;
 mod flush_writes;
+mod refresh_views;
 mod trim_history;
 mod vacuum_tables;
 
@@ -27,6 +28,7 @@ pub(crate) fn all() -> Vec<Arc<dyn Job>> {
     vec![
         Arc::new(flush_writes::FlushWrites::default()),
         Arc::new(vacuum_tables::VacuumTables::default()),
+        Arc::new(refresh_views::RefreshViews::default()),
         Arc::new(collect_files::CollectFiles),
         Arc::new(trim_history::TrimHistory),
     ]

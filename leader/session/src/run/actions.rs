@@ -8,14 +8,13 @@ use futures::stream::BoxStream;
 use slipher_binder::{Action, Bound, Modification};
 use slipher_catalog::{Change, TableLayout};
 use slipher_error::{Error, Result};
-use slipher_exchange::Execution;
 use slipher_history::RunningQuery;
 use slipher_plan::{Operator, Placement, Plan, Slots};
 use slipher_planner::Statistics;
 
 use super::Scope;
 use crate::rows::TextTable;
-use crate::{Notice, Response, ResultColumn, RowStream, Severity, Tag};
+use crate::{Response, ResultColumn, RowStream, Tag};
 
 pub(super) enum Ran {
     /// Started, and still running.
@@ -62,8 +61,10 @@ impl Scope {
                 let (tag, moves_rows) = (change.tag, change.empties.is_some_and(|table| table != change.table.id));
                 (tag, Some(self.modify(*change, &mut slots, record).await?).filter(|_| !moves_rows))
             }
+            Action::Materialize(action) => (self.materialize(*action, &mut slots, record).await?, None),
             Action::Upkeep(upkeep) => (self.upkeep(upkeep, record.id()).await?, None),
             Action::CreateTableAs { table, rows } => {
+                self.creates_table = true;
                 let layout = table.layout.clone();
                 self.work.change(Change::CreateTable(table), conditional)?;
                 ("SELECT", Some(self.write(layout, rows, &mut slots, record).await?))
@@ -77,25 +78,19 @@ impl Scope {
                 let advice = self.analyze_compression(&tables, rows).await?;
                 return Ok(Ran::Done(Response::Rows(RowStream::of_table(advice, "ANALYZE COMPRESSION")?)));
             }
-            Action::Copy(copy) => {
-                let recent = self.identity.recent.clone();
-                recent.lock().copy = Some(record.id());
-                recent.lock().copied_rows = 0;
-                let source = self.shared.services.files.list(&copy.url, copy.options.clone()).await?;
-                let hidden = source.hidden;
-                let load = Modification::insert(copy.table.clone(), copy.rows(Arc::new(source)), copy.generated);
-                let (rows, _, profile) = self.run_modification(load, &mut slots, record).await?;
-                self.notices.extend(super::load_notices::of(hidden, &profile));
-                recent.lock().copied_rows = rows;
-                let table = &copy.table.name;
-                let message = format!("Load into table '{table}' completed, {rows} record(s) loaded successfully.");
-                self.notices.push(Notice::new(Severity::Info, message));
-                ("COPY", Some(rows))
+            Action::Copy(copy) => ("COPY", Some(self.copy(&copy, &mut slots, record).await?)),
+            Action::Unload(unload) => {
+                self.unload(*unload, &mut slots, record).await?;
+                ("UNLOAD", None)
+            }
+            Action::External(action) => {
+                return self.act_externally(*action, &mut slots, record).await.map(Ran::Done);
             }
             Action::Change { tag, changes } => {
                 changes.into_iter().try_for_each(|change| self.work.change(change, conditional))?;
                 (tag, None)
             }
+            Action::Administer(call) => return self.administer(*call, &mut slots, record).await.map(Ran::Done),
             Action::Operate(bound) => return Ok(Ran::Done(self.operate(*bound, record.id()).await?)),
             Action::Call { .. } => return Err(Error::internal("a CALL got past its session")),
             Action::Control(_) => return Err(Error::internal("a control statement got past its session")),
@@ -155,23 +150,24 @@ impl Scope {
     }
 
     pub(super) async fn plan(&self, bound: Plan, slots: &mut Slots) -> Result<Planned> {
-        let mut statistics = Statistics::new();
-        for node in bound.nodes() {
+        let (mut plan, services) = (slipher_planner::rewrite(bound, slots)?, &self.shared.services);
+        let mut statistics: Statistics =
+            self.shared.external_scans.resolve(&mut plan, &services.catalog, &services.files).await?;
+        for node in plan.nodes() {
             if let Operator::Scan(scan) = &node.operator
                 && !statistics.contains_key(&scan.table.id)
             {
-                statistics.insert(scan.table.id, self.shared.statistics.get(&scan.table, &scan.segments).await?);
+                // A refresh scans parts of tables, whose statistics would put those of the whole out of the cache.
+                let whole: Vec<_> =
+                    self.work.catalog().iter().flat_map(|it| it.segments(scan.table.id)).cloned().collect();
+                let segments = if whole.is_empty() { &scan.segments } else { &whole };
+                statistics.insert(scan.table.id, self.shared.statistics.get(&scan.table, segments).await?);
             }
         }
         let placement = self.shared.services.cluster.placement();
-        Ok(Planned { plan: slipher_planner::plan(bound, slots, &statistics, placement.nodes.len().max(1))?, placement })
-    }
-
-    pub(super) fn start(&self, Planned { plan, placement }: Planned, record: &mut RunningQuery) -> Execution {
-        record.planned();
-        if matches!(plan.operator, Operator::Exchange(_)) {
-            self.identity.recent.lock().query = Some(record.id());
-        }
-        self.shared.services.executor.run(plan, placement, record.id())
+        Ok(Planned {
+            plan: slipher_planner::optimize(plan, slots, &statistics, placement.nodes.len().max(1))?,
+            placement,
+        })
     }
 }

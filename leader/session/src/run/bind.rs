@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use slipher_binder::{Bound, Context, Environment, Parameters, needs_fresh_ids};
+use slipher_binder::{Bound, Context, Environment, Parameters, fresh_ids_needed};
 use slipher_catalog::{Catalog, IdKind};
 use slipher_error::{Result, bail};
 use slipher_parser::Statement;
@@ -32,21 +32,24 @@ impl Scope {
         self.check_identity(catalog)?;
         let mut fetched = Fetched::default();
         if let Parameters::Types(_) = parameters {
-            return Ok(self.bind_once(catalog, statement, parameters, [u32::MAX - 1, u32::MAX], &fetched)?.0);
+            return Ok(self
+                .bind_defined(catalog, statement, parameters, &[u32::MAX - 1, u32::MAX], &mut fetched)
+                .await?
+                .0);
         }
         let services = &self.shared.services;
-        let mut fresh_ids = [0; 2];
-        if needs_fresh_ids(statement) {
-            for id in &mut fresh_ids {
-                *id = services.catalog.next_id(IdKind::Object).await? as u32;
-            }
+        let needed = fresh_ids_needed(statement);
+        let mut fresh_ids = vec![0; needed.max(2)];
+        for id in &mut fresh_ids[..needed] {
+            *id = services.catalog.next_id(IdKind::Object).await? as u32;
         }
         loop {
-            let (bound, missing) = self.bind_once(catalog, statement, parameters, fresh_ids, &fetched)?;
+            let (bound, missing) = self.bind_defined(catalog, statement, parameters, &fresh_ids, &mut fetched).await?;
             self.authorize(catalog, statement, &bound)?;
             match missing {
                 None => return Ok(bound),
                 Some(Source::Nodes) => fetched.nodes = Some(services.cluster.nodes().await?),
+                Some(Source::Activity) => fetched.activity = Some(services.workload.activity().await),
                 Some(Source::Locks) => fetched.locks = Some(services.catalog.list_locks().await?),
                 Some(Source::Committed) => {
                     fetched.committed = Some(self.read_committed().await?.unwrap_or_else(|| catalog.clone()));
@@ -57,18 +60,40 @@ impl Scope {
         }
     }
 
+    /// Binds until no definition from a data catalog is lacking.
+    async fn bind_defined(
+        &self,
+        catalog: &Catalog,
+        statement: &Statement,
+        parameters: Parameters<'_>,
+        fresh_ids: &[u32],
+        fetched: &mut Fetched,
+    ) -> Result<(Bound, Option<Source>)> {
+        loop {
+            let outcome = self.bind_once(catalog, statement, parameters, fresh_ids, fetched);
+            if !fetched.external.fetch_wanted(catalog, &self.shared.services.catalog).await? {
+                let (mut bound, missing) = outcome?;
+                bound.notices.extend(fetched.external.warnings.iter().cloned());
+                return Ok((bound, missing));
+            }
+        }
+    }
+
     /// Also says which state a system view lacked, if any did.
     fn bind_once(
         &self,
         catalog: &Catalog,
         statement: &Statement,
         parameters: Parameters,
-        fresh_ids: [u32; 2],
+        fresh_ids: &[u32],
         fetched: &Fetched,
     ) -> Result<(Bound, Option<Source>)> {
         let (user, database) = (self.identity.user.id, self.identity.database.id);
-        let system_views =
-            State::new(catalog, user, database, fetched).in_session(self.identity.session, &self.settings.search_path);
+        let settings = || self.settings.described();
+        let system_views = State::new(catalog, user, database, fetched)
+            .in_session(self.identity.session, &self.settings.search_path)
+            .with_settings(&settings)
+            .describing(matches!(parameters, Parameters::Types(_)));
         let context = Context {
             catalog,
             database,
@@ -81,7 +106,9 @@ impl Scope {
             parameters,
             fresh_ids,
         };
-        Ok((slipher_binder::bind(statement, &context)?, system_views.missing()))
+        let mut bound = slipher_binder::bind(statement, &context)?;
+        self.use_views(&mut bound, &context)?;
+        Ok((bound, system_views.missing()))
     }
 
     fn check_identity(&self, catalog: &Catalog) -> Result<()> {

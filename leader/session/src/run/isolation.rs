@@ -116,10 +116,12 @@ impl Scope {
         }
         let shared: Vec<_> = bound.requirements.iter().filter(|needed| !is_temporary(catalog, needed.object)).collect();
         for needed in shared {
-            use Privilege::{AssumeRole, Delete, Execute, Lock, Select, Temporary, Update, Usage};
+            use Privilege::{AssumeRole, AssumeRoleToUnload, Delete, Execute, Lock, Select, Temporary, Update, Usage};
             let footprint = &mut self.work.footprint;
-            footprint.publishes |=
-                !matches!(needed.privilege, Select | Usage | Execute | Temporary | Lock | AssumeRole);
+            footprint.publishes |= !matches!(
+                needed.privilege,
+                Select | Usage | Execute | Temporary | Lock | AssumeRole | AssumeRoleToUnload
+            );
             if matches!(needed.privilege, Select | Update | Delete) {
                 footprint.read.extend(needed.object.relation());
             }
@@ -142,7 +144,8 @@ fn wanted_locks(bound: &Bound, catalog: &Catalog) -> Wanted {
         _ => &[],
     };
     // Owners also grant, vacuum and analyze, none of which holds anyone up.
-    let defines = changes.iter().any(|change| !matches!(change, Change::Access(_)));
+    let defines = changes.iter().any(|change| !matches!(change, Change::Access(_)))
+        || matches!(bound.action, Action::Materialize(_));
     let needed = bound.requirements.iter().filter_map(|needed| {
         let mode = match needed.privilege {
             Privilege::Select => LockMode::Read,

@@ -1,15 +1,21 @@
 //! The life of a statement on the CPU runtime: bind, authorise, plan, run and, if it ends its transaction, commit.
 
 mod actions;
+mod administer;
+mod admission;
 mod authorize;
 mod bind;
 mod calculator;
 mod definitions;
+mod external;
 mod isolation;
+mod load;
 mod load_notices;
+mod materialized;
 mod modify;
 mod operate;
 mod query;
+mod unload;
 mod upkeep;
 
 use std::sync::Arc;
@@ -39,8 +45,11 @@ pub(crate) struct Scope {
     settings: Arc<Settings>,
     work: Work,
     in_block: bool,
+    /// Whether the statement is a CREATE TABLE AS.
+    creates_table: bool,
     started: i64,
     notices: Vec<Notice>,
+    feed: crate::feed::FeedSlot,
 }
 
 pub(crate) struct Finished {
@@ -60,7 +69,17 @@ impl Scope {
     ) -> Self {
         let started = now();
         work.started.get_or_insert(started);
-        Self { shared, identity, settings, work, in_block, started, notices: Vec::new() }
+        Self {
+            shared,
+            identity,
+            settings,
+            work,
+            in_block,
+            creates_table: false,
+            started,
+            notices: Vec::new(),
+            feed: Default::default(),
+        }
     }
 
     pub async fn prepare(mut self, statement: Statement, types: Vec<Option<SqlType>>) -> Result<(Work, Prepared)> {
@@ -114,6 +133,7 @@ impl Scope {
         parameters: Vec<Parameter>,
         record: &mut RunningQuery,
     ) -> Result<Ran> {
+        self.feed = statement.feed.clone();
         let parameters = statement.typed(parameters, self.settings.style)?;
         let mut bound = self.bind(statement.syntax(), Parameters::Values(&parameters)).await?;
         statement.check_columns(result_columns(&bound.action).as_deref())?;
@@ -124,6 +144,7 @@ impl Scope {
     async fn record(&mut self, statement: &slipher_parser::Statement) -> Result<RunningQuery> {
         let services = &self.shared.services;
         let id = services.catalog.next_id(IdKind::Query).await?;
+        self.shared.open.lock().get(&self.identity.session).inspect(|target| *target.last_query.lock() = Some(id));
         Ok(services.history.begin(QueryRecord {
             id,
             transaction: *self.work.id.get_or_insert(id),
@@ -144,6 +165,7 @@ fn result_columns(action: &Action) -> Option<Arc<[ResultColumn]>> {
     match action {
         Action::Query { columns, .. } => Some(columns.as_slice().into()),
         Action::AnalyzeCompression { .. } => Some(slipher_binder::compression_columns().into()),
+        Action::Administer(call) => Some(call.columns.as_slice().into()),
         Action::Operate(bound) => bound.columns.as_deref().map(Arc::from),
         Action::Explain { .. } => Some(plan_table(Vec::new()).columns()),
         _ => None,
@@ -182,7 +204,8 @@ fn query_type(kind: &Kind) -> &'static str {
     match kind {
         Kind::Query(_) => "SELECT",
         Kind::Insert(_) => "INSERT",
-        Kind::Copy(_) => "COPY",
+        Kind::Copy(_) | Kind::CopyTo(_) => "COPY",
+        Kind::Unload(_) => "UNLOAD",
         Kind::Modify(modification) => match **modification {
             Modification::Update { .. } => "UPDATE",
             Modification::Delete(_) => "DELETE",
@@ -193,6 +216,7 @@ fn query_type(kind: &Kind) -> &'static str {
         Kind::Procedure(
             slipher_parser::ProcedureStatement::Call { .. } | slipher_parser::ProcedureStatement::Show(_),
         ) => "UTILITY",
+        Kind::Definition(definition) if matches!(**definition, Definition::Listing(_)) => "UTILITY",
         Kind::Explain { .. } | Kind::Control(_) | Kind::Operation(_) => "UTILITY",
         _ => "DDL",
     }

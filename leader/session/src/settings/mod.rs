@@ -22,8 +22,7 @@ const DRIVER_KEYS: [&str; 5] =
     ["client_protocol_version", "driver_version", "os_version", "driver_discovery_version", "plugin_name"];
 
 /// Settings that Redshift has, and Slipher lacks.
-const NOT_SUPPORTED: [&str; 3] =
-    ["describe_field_name_in_uppercase", "enable_numeric_rounding", "wlm_query_slot_count"];
+const NOT_SUPPORTED: [&str; 2] = ["describe_field_name_in_uppercase", "enable_numeric_rounding"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Settings {
@@ -36,20 +35,26 @@ pub(crate) struct Settings {
     pub analyze_threshold: u8,
     pub statement_timeout: Option<Duration>,
     pub query_group: String,
+    pub slot_count: u32,
     /// Of the current transaction.
     pub read_only: bool,
     pub default_read_only: bool,
     pub least_notice: Severity,
     /// Who SET SESSION AUTHORIZATION has named, if not the user who logged in.
     pub acting_as: Option<std::sync::Arc<slipher_catalog::User>>,
+    /// What USE has named.
+    pub database: Option<std::sync::Arc<slipher_catalog::Database>>,
     pub seeds: seed::Seeds,
     lax_casts: bool,
     lax_paths: bool,
+    pseudocolumns: bool,
+    serializes_nested: bool,
     case_sensitive_members: bool,
     keeps_last_member: bool,
     zone_name: String,
     application_name: String,
     pub result_cache: bool,
+    pub use_views: bool,
     variables: BTreeMap<String, String>,
 }
 
@@ -64,18 +69,23 @@ impl Default for Settings {
             analyze_threshold: 10,
             statement_timeout: None,
             query_group: "default".into(),
+            slot_count: 1,
             read_only: false,
             default_read_only: false,
             least_notice: Severity::Notice,
             acting_as: None,
+            database: None,
             seeds: seed::Seeds::default(),
             lax_casts: true,
             lax_paths: true,
+            pseudocolumns: true,
+            serializes_nested: false,
             case_sensitive_members: false,
             keeps_last_member: false,
             zone_name: "UTC".into(),
             application_name: String::new(),
             result_cache: true,
+            use_views: true,
             variables: BTreeMap::new(),
         }
     }
@@ -130,6 +140,13 @@ impl Settings {
         SETTINGS.iter().map(|setting| (setting.name, (setting.get)(self)))
     }
 
+    pub fn described(&self) -> Vec<slipher_system::Setting> {
+        SETTINGS
+            .iter()
+            .map(|it| slipher_system::Setting { name: it.name, value: (it.get)(self), doc: it.doc })
+            .collect()
+    }
+
     /// The values that clients are told of, where they differ from those in `known`.
     pub fn reported_since(&self, known: Option<&Self>) -> Vec<(&'static str, String)> {
         let reported = SETTINGS.iter().filter(|setting| setting.reported);
@@ -174,6 +191,12 @@ impl Settings {
     }
 }
 
+/// Whether every session could start with this value of a setting. For `None`, only whether there is such a setting.
+pub fn check_default(name: &str, value: Option<&str>) -> Result<()> {
+    let mut settings = Settings::default();
+    value.map_or_else(|| Settings::default().reset(name, &Settings::default()), |value| settings.set(name, value))
+}
+
 /// A context variable's name has exactly one dot.
 fn is_variable(name: &str) -> bool {
     name.split_once('.').is_some_and(|(prefix, rest)| !prefix.is_empty() && !rest.is_empty() && !rest.contains('.'))
@@ -182,6 +205,10 @@ fn is_variable(name: &str) -> bool {
 fn find(name: &str) -> Result<&'static Setting> {
     if NOT_SUPPORTED.contains(&name) {
         return Err(Error::not_supported(format_args!("configuration parameter \"{name}\"")));
+    }
+    if slipher_parameters::find(name).is_some() {
+        let error = err!(CANT_CHANGE_RUNTIME_PARAM, "parameter \"{name}\" belongs to the cluster, not to a session");
+        return Err(error.with_hint("ALTER CLUSTER SET changes it, and SHOW gives its value."));
     }
     let setting = SETTINGS.iter().find(|setting| setting.name.eq_ignore_ascii_case(name));
     setting.ok_or_else(|| err!(UNDEFINED_OBJECT, "unrecognized configuration parameter \"{name}\""))

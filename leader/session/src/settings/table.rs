@@ -130,7 +130,20 @@ pub(super) static SETTINGS: &[Setting] = &[
         |s| on_off(s.keeps_last_member),
         |s, value| assign(&mut s.keeps_last_member, boolean(value)?),
     ),
+    setting(
+        "json_serialization_enable",
+        "Whether an external table's nested values are returned as VARCHAR, rather than as SUPER.",
+        |s| on_off(s.serializes_nested),
+        |s, value| assign(&mut s.serializes_nested, boolean(value)?),
+    ),
     fixed("max_identifier_length", "The longest name, in bytes.", |_| "127".into()),
+    fixed("max_index_keys", "How many columns of a key drivers look at.", |_| "32".into()),
+    setting(
+        "mv_enable_aqmv_for_session",
+        "Whether queries are answered from fresh materialized views.",
+        |s| on_off(s.use_views),
+        |s, value| assign(&mut s.use_views, boolean(value)?),
+    ),
     setting(
         "navigate_super_null_on_error",
         "Whether a path that leads nowhere in a SUPER value gives NULL, rather than an error.",
@@ -147,7 +160,7 @@ pub(super) static SETTINGS: &[Setting] = &[
     fixed("padb_version", "Slipher's version.", |_| env!("CARGO_PKG_VERSION").into()).reported(),
     setting(
         "query_group",
-        "A label for the session's queries, shown in `sys_query_history`.",
+        "A label for the session's queries, which may choose their [queue](workload.md#queues).",
         |s| s.query_group.clone(),
         |s, value| assign(&mut s.query_group, value.to_owned()),
     ),
@@ -174,6 +187,14 @@ pub(super) static SETTINGS: &[Setting] = &[
     ),
     fixed("server_encoding", "Text is stored as UTF-8.", |_| "UTF8".into()).reported(),
     fixed("server_version", "The PostgreSQL version that Redshift reports.", |_| "8.0.2".into()).reported(),
+    setting(
+        "spectrum_enable_pseudo_columns",
+        "Whether external tables have the columns `$path` and `$size`.",
+        |s| on_off(s.pseudocolumns),
+        |s, value| assign(&mut s.pseudocolumns, boolean(value)?),
+    ),
+    fixed("show_discovery", "Tells Redshift's drivers to list objects with SHOW statements.", |_| "4".into())
+        .reported(),
     setting(
         "standard_conforming_strings",
         "Backslashes in string literals are always escapes.",
@@ -205,6 +226,12 @@ pub(super) static SETTINGS: &[Setting] = &[
         "Whether the current transaction refuses to write.",
         |s| on_off(s.read_only),
         |s, value| assign(&mut s.read_only, boolean(value)?),
+    ),
+    setting(
+        "wlm_query_slot_count",
+        "How many slots of a manual queue each query takes, from 1 to 50.",
+        |s| s.slot_count.to_string(),
+        |s, value| assign(&mut s.slot_count, integer(value, 1..=slipher_parameters::wlm::MAX_SLOTS.into())? as u32),
     ),
 ];
 
