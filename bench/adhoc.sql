@@ -91,3 +91,73 @@ from flights where air_time > 60 group by distance order by late desc, distance 
 -- flights_days
 select fl_date, count(*) as n, avg(arr_delay::float8) as delay, stddev(dep_delay) as spread from flights
 group by fl_date order by fl_date;
+-- distinct_pairs
+select count(*) from (select distinct o_custkey, o_orderpriority from orders) as t;
+-- distinct_daily
+select happened::date as day, count(distinct user_id) as people from events group by 1 order by people desc, day limit 5;
+-- group_wide
+select l_shipdate, l_commitdate, l_shipmode, l_linenumber, avg(l_discount::float8) as rate, count(*) as n from lineitem
+group by 1, 2, 3, 4 order by n desc, 1, 2, 3, 4 limit 5;
+-- group_float
+select amount, count(*) as n from events group by amount order by n desc, amount limit 5;
+-- group_text_extremes
+select o_clerk, min(o_comment) as first, max(o_comment) as last from orders group by o_clerk order by o_clerk limit 5;
+-- group_concatenated
+select kind || ':' || country as label, count(*) as n from events join users using (user_id)
+group by 1 order by n desc, label limit 5;
+-- case_buckets
+select case when amount < 10 then 'small' when amount < 500 then 'middling' else 'large' end as size,
+    sum(case when kind = 'buy' then amount else 0 end) as bought, count(*) as n
+from events group by 1 order by size;
+-- like_either
+select count(*) from lineitem where l_comment like '%ironic%' or l_comment like 'even%' or l_comment like '%. ';
+-- regex_match
+select count(*) from users where regexp_replace(email, '^user([0-9]{3})[0-9]*@.*$', 'x') = 'x';
+-- substring_cast
+select sum(substring(c_phone, 4, 3)::int), max(lower(c_comment)) from customer;
+-- window_rank
+select count(*) from (
+    select dense_rank() over (partition by l_partkey order by l_extendedprice desc) as place from lineitem) as t
+where place <= 3;
+-- window_whole
+select max(place * o_custkey) from (
+    select o_custkey, row_number() over (order by o_totalprice, o_orderkey) as place from orders) as t;
+-- window_share
+select count(*) from (
+    select o_totalprice, sum(o_totalprice) over (partition by o_custkey) as total from orders) as t
+where o_totalprice * 4 > total;
+-- window_moving
+select max(moving) from (
+    select sum(arr_delay) over (partition by distance order by fl_date, dep_time, arr_time, arr_delay
+        rows between 10 preceding and current row) as moving from flights) as t;
+-- top_nullable
+select event_id, amount from events order by amount desc nulls last, event_id limit 1000;
+-- cube
+select kind, country, count(*) as n from events join users using (user_id) group by cube (kind, country)
+order by n desc, kind, country limit 10;
+-- union_all
+select side, count(distinct key) as n from (
+    select 'part' as side, l_partkey as key from lineitem union all select 'customer', o_custkey from orders) as t
+group by side order by side;
+-- except_text
+select count(*) from (select url from events where kind = 'view' except select url from events where kind = 'buy') as t;
+-- exists_range
+select count(*) from events as a where a.kind = 'buy' and exists (
+    select 1 from events as b where b.url = a.url and b.kind = 'cart' and b.amount > 990 and b.happened < a.happened);
+-- above_average
+select count(*) from orders as a where o_totalprice > (
+    select 2 * avg(o_totalprice::float8) from orders as b where b.o_custkey = a.o_custkey);
+-- join_full
+select count(*), count(c_custkey), count(o_orderkey) from customer full join orders on c_custkey = o_custkey;
+-- join_wide
+select max(l_comment), max(o_comment), sum(l_tax) from lineitem join orders on l_orderkey = o_orderkey
+where l_shipdate > o_orderdate + 100;
+-- join_expression
+select count(*) from orders join customer on o_custkey + 1 = c_custkey and o_orderkey % 25 = c_nationkey;
+-- in_list
+select count(*), sum(l_quantity) from lineitem where l_partkey in (17, 2021, 30303, 77777, 123456, 199999);
+-- lookup_range
+select count(*), sum(amount) from events where happened between '2025-03-01' and '2025-03-02';
+-- flights_hours
+select floor(dep_time) as slot, count(*) as n, median(arr_delay::float8) as middle from flights
+group by 1 order by slot;

@@ -45,6 +45,10 @@ class Slipher(Engine):
     def load(self, table: Table) -> None:
         self.run(table.create_in_slipher())
         self.run(f"copy {table.name} from 'file://{table.file}' format as parquet")
+        if table.documents:
+            self.run(f"alter table {table.name} rename to unparsed")
+            self.run(f"create table {table.name} as select json_parse({table.documents}) as doc from unparsed")
+            self.run("drop table unparsed")
 
     def run(self, sql: str) -> Answer:
         return fetch(self.connection.execute(sql.encode()))
@@ -65,6 +69,9 @@ class DuckDB(Engine):
     def load(self, table: Table) -> None:
         self.run(f"create table {table.definition()}")
         self.run(f"insert into {table.name} from read_parquet('{table.file}')")
+        if table.documents:
+            both = f"{table.documents}::json as doc, {table.documents}::json::variant as shredded"
+            self.run(f"create or replace table {table.name} as select {both} from {table.name}")
         self.run("checkpoint")
 
     def run(self, sql: str) -> Answer:

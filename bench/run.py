@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import adhoc
+import documents
 import tpcds
 import tpch
 from answers import Answer, difference
@@ -18,7 +19,7 @@ from servers import CACHE, run_cluster, slipher_binary
 from suite import Query, Table
 
 RUNS = 3
-SUITES = {"tpch": tpch, "tpcds": tpcds, "adhoc": adhoc}
+SUITES = {"tpch": tpch, "tpcds": tpcds, "adhoc": adhoc, "documents": documents}
 
 
 def main() -> int:
@@ -38,7 +39,7 @@ def main() -> int:
         file_roots = [f"--file-root={parent}" for parent in {table.file.parent for table in tables}]
         server = run_cluster(compute=options.compute, args=file_roots, binary=slipher_binary("release"))
         slipher = Slipher(cleanup.enter_context(cleanup.enter_context(server).connect()))
-        others = [OTHER_PEERS[name](folder, cleanup) for name in options.peers]
+        others = [OTHER_PEERS[name](folder, cleanup) for name in options.peers if suite is not documents]
         return 0 if compare(slipher, DuckDB(folder, cleanup), others, tables, queries) else 1
 
 
@@ -63,7 +64,7 @@ def compare(slipher: Slipher, duck: DuckDB, others: list[Engine], tables: list[T
                 times, answer = measure(engine, query)
                 expected = expected or answer
                 fault = difference(query.text, answer, expected)
-                if fault and engine is slipher and not query.setup:
+                if fault and engine is slipher and not query.setup and not query.for_duckdb:
                     fault = difference(query.text, answer, Oracle(duck.connection).answer(query.text))
             except Exception as error:
                 if expected is None:
@@ -98,6 +99,8 @@ def load(engine: Engine, tables: list[Table]) -> float:
 
 def measure(engine: Engine, query: Query) -> tuple[list[float], Answer]:
     """The times of a few runs, and the last answer."""
+    if query.for_duckdb and isinstance(engine, DuckDB):
+        return min((measure(engine, Query(query.name, text)) for text in query.for_duckdb), key=lambda run: min(run[0]))
     for statement in query.setup:
         engine.run(statement)
     times = []

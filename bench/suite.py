@@ -29,6 +29,8 @@ class Table:
     file: Path
     # The column that the file is in the order of, which Slipher takes as DISTKEY and SORTKEY.
     key: str | None = None
+    # A column of JSON text, which each engine parses into its own type as it loads.
+    documents: str | None = None
 
     @classmethod
     def of_file(cls, file: Path, name: str | None = None) -> "Table":
@@ -51,6 +53,8 @@ class Query:
     text: str
     setup: list[str] = field(default_factory=list)
     teardown: list[str] = field(default_factory=list)
+    # Where DuckDB spells it differently. Its fastest spelling counts.
+    for_duckdb: list[str] = field(default_factory=list)
 
 
 def generate_tpc(benchmark: str, scale: float, parent: Path) -> Path:

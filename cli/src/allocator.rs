@@ -1,7 +1,7 @@
 //! The allocator, and keeping what it holds back from the system within `--memory`.
 //!
-//! mimalloc keeps freed memory for a second and asks for huge pages. Both make queries faster, and both count against
-//! the process, so they are given up only where memory is short.
+//! Keeping freed memory for a while and using huge pages both make queries faster: on a virtual machine, a fresh gigabyte
+//! can cost two seconds. Both count against the process, so they are given up where memory is short.
 
 use std::ffi::{c_int, c_long};
 use std::time::Duration;
@@ -14,6 +14,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// A query can fill less than this between two looks at the process's size.
 const SMALL_BYTES: usize = 1_000_000_000;
 const LOOK_EVERY: Duration = Duration::from_millis(100);
+const KEEP_FREED_MILLISECONDS: c_long = 30_000;
 /// `mi_option_purge_delay` of mimalloc.h.
 const PURGE_DELAY: c_int = 15;
 
@@ -26,12 +27,13 @@ unsafe extern "C" {
 
 /// Call it before the process starts any thread.
 pub fn keep_within(bytes: usize) {
-    if bytes >= SMALL_BYTES {
+    let is_small = bytes < SMALL_BYTES;
+    // SAFETY: it takes only numbers, and there is no other thread yet.
+    unsafe { mi_option_set(PURGE_DELAY, if is_small { 0 } else { KEEP_FREED_MILLISECONDS }) };
+    if !is_small {
         std::thread::spawn(move || release_above(bytes as u64 / 4 * 3));
         return;
     }
-    // SAFETY: it takes only numbers, and there is no other thread yet.
-    unsafe { mi_option_set(PURGE_DELAY, 0) };
     // SAFETY: this request takes only numbers. If it fails, huge pages stay in use.
     #[cfg(target_os = "linux")]
     unsafe {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use slipher_error::Result;
-use slipher_plan::{Expr, Slot};
+use slipher_plan::{Expr, Op, Slot};
+use slipher_types::Value;
 use slipher_vector::{Bounds, count_true, positions};
 
 use crate::{Evaluator, KeySet, Rows, Truth, can_fail, compare};
@@ -28,6 +29,8 @@ enum Test {
     Expr(Evaluator),
     /// From a join further on, which would drop these rows anyway. It is skipped while it drops few.
     Keys(Slot, Arc<KeySet>),
+    /// An IN list that an exact bitmap holds.
+    Listed(Slot, Arc<KeySet>),
 }
 
 const REORDER_EVERY: usize = 8;
@@ -42,6 +45,7 @@ impl Filter {
                     Some((_, both)) => *both = Bounds { min: both.min.max(bounds.min), max: both.max.min(bounds.max) },
                     None => ranges.push((slot, bounds)),
                 },
+                None if let Some(test) = Test::listed(condition) => tests.push((test, false)),
                 None => {
                     tests
                         .push((Test::Expr(Evaluator::new(condition)?), can_fail(condition) || condition.is_volatile()));
@@ -106,7 +110,7 @@ impl Filter {
         for condition in &mut self.conditions {
             condition.cost = match &condition.test {
                 Test::Expr(evaluator) => evaluator.cost(rows),
-                Test::Keys(..) => 12.0,
+                Test::Keys(..) | Test::Listed(..) => 12.0,
             };
             if condition.seen > 1 << 16 {
                 (condition.seen, condition.passed) = (condition.seen / 2, condition.passed / 2);
@@ -132,10 +136,18 @@ impl Condition {
 }
 
 impl Test {
+    fn listed(condition: &Expr) -> Option<Self> {
+        let (Op::InList(values), [column]) = (&condition.op, &condition.args[..]) else { return None };
+        let slot = column.as_column().filter(|_| !column.ty.is_wide())?;
+        let number = |value: &Value| if let Value::Int(number) = value { i64::try_from(*number).ok() } else { None };
+        let keys = KeySet::new(&values.iter().map(number).collect::<Option<Vec<_>>>()?);
+        (!values.is_empty() && keys.bitmap().is_some()).then(|| Self::Listed(slot, Arc::new(keys)))
+    }
+
     fn run(&mut self, rows: &mut Rows) -> Result<Truth> {
         let (slot, keys) = match self {
             Self::Expr(evaluator) => return evaluator.test(rows),
-            Self::Keys(slot, keys) => (*slot, &**keys),
+            Self::Keys(slot, keys) | Self::Listed(slot, keys) => (*slot, &**keys),
         };
         if let Some(test) = keys.bitmap_test()
             && let Some((column, selection)) = rows.packed(slot)

@@ -46,6 +46,21 @@ pub fn can_fail(expr: &Expr) -> bool {
     })
 }
 
+/// Whether it is a fixed path into a SUPER column, perhaps cast or made comparable, that cannot fail.
+pub fn is_path(expr: &Expr) -> bool {
+    let navigates = |expr: &Expr| match (&expr.op, &expr.args[..]) {
+        (Op::Call { kernel, .. }, [document, steps @ ..]) if kernel == "navigate" => {
+            document.as_column().is_some() && steps.iter().all(|step| step.as_literal().is_some())
+        }
+        _ => false,
+    };
+    match (&expr.op, &expr.args[..]) {
+        (Op::Cast(CastMode::Try), [inner]) => navigates(inner),
+        (Op::Call { kernel, .. }, [inner]) if kernel == "super_key" => navigates(inner),
+        _ => navigates(expr),
+    }
+}
+
 /// Whether it may fail on ordinary values, which queries guard against with other conditions: a zero divisor, or text
 /// that does not parse. Such an expression never moves to where it would see rows that a join drops. One that can only
 /// overflow, or calls a function, moves as it does in Redshift, or `a + 1 = b` could never filter a scan.

@@ -96,6 +96,17 @@ pub enum Comparison {
 }
 
 impl Comparison {
+    pub fn symbol(self) -> &'static str {
+        match self {
+            Self::Equal => "=",
+            Self::NotEqual => "<>",
+            Self::Less => "<",
+            Self::LessOrEqual => "<=",
+            Self::Greater => ">",
+            Self::GreaterOrEqual => ">=",
+        }
+    }
+
     /// The comparison that says the same with its operands swapped.
     pub fn mirrored(self) -> Self {
         match self {

@@ -10,6 +10,7 @@ use slipher_plan::{Aggregate, Expr, Field, Flatten, GroupingSets, Op, Operator, 
 use crate::held::Held;
 use crate::join::JoinSpec;
 use crate::recursion::Recursion;
+use crate::scan::Path;
 use crate::shared::{SharedTable, SharedTables};
 use crate::sort::SortSpec;
 use crate::window::{WindowSpec, take_shortcuts};
@@ -23,7 +24,7 @@ pub struct Node {
 }
 
 pub enum Kind {
-    Scan(Scan),
+    Scan(Scan, Vec<Path>),
     /// With the conditions of a filter just above it.
     SystemRows(slipher_plan::SystemRows, Vec<Expr>),
     /// A column of expressions for each field.
@@ -86,7 +87,8 @@ impl Node {
         let read_or_passed = || read().chain(fields.iter().map(|field| field.slot)).collect::<HashSet<_>>();
         let mut kind = match &plan.operator {
             Operator::Scan(scan) => {
-                Kind::Scan(Scan { columns: positions.iter().map(|&p| scan.columns[p]).collect(), ..scan.clone() })
+                let columns = positions.iter().map(|&p| scan.columns[p]).collect();
+                Kind::Scan(Scan { columns, ..scan.clone() }, Vec::new())
             }
             Operator::Values { rows, .. } => {
                 let column = |&position: &usize| rows.iter().map(|row| row[position].clone()).collect();
@@ -97,6 +99,13 @@ impl Node {
                 let mut input = Self::new(&plan.inputs[0], &read_or_passed(), inputs)?;
                 if let Some(Self { kind: Kind::SystemRows(_, above), .. }) = Arc::get_mut(&mut input) {
                     above.clone_from(conditions);
+                }
+                // A scan that has taken over a projection's paths runs with the filter.
+                if let Kind::Project(computed, below) = &input.kind
+                    && computed.is_empty()
+                    && matches!(below.kind, Kind::Scan(..))
+                {
+                    input = Arc::clone(below);
                 }
                 Kind::Filter(conditions[..].into(), input)
             }
@@ -155,7 +164,21 @@ impl Node {
     }
 
     fn project(mut columns: Vec<(Slot, Expr)>, input: &Plan, inputs: &mut Inputs) -> Result<Kind> {
-        let input = Self::new(input, &columns.iter().flat_map(|(_, expr)| expr.slots()).collect(), inputs)?;
+        let (mut paths, mut path_fields) = (Vec::new(), Vec::new());
+        if let Operator::Scan(scan @ Scan { external: None, .. }) = &input.operator {
+            for (slot, expr) in &mut columns {
+                if let Some(path) = Path::of(*slot, expr, scan)? {
+                    paths.push(path);
+                    path_fields.push(Field { slot: *slot, ty: expr.ty });
+                    *expr = Expr::column(*slot, expr.ty);
+                }
+            }
+        }
+        let mut input = Self::new(input, &columns.iter().flat_map(|(_, expr)| expr.slots()).collect(), inputs)?;
+        if let Some(Self { kind: Kind::Scan(_, read), fields, .. }) = Arc::get_mut(&mut input) {
+            *read = paths;
+            fields.extend(path_fields);
+        }
         columns.retain(|(slot, expr)| expr.as_column() != Some(*slot));
         Ok(Kind::Project(columns, input))
     }

@@ -20,7 +20,7 @@ use slipher_vector::Vector;
 use crate::join::{Built, JoinSpec, JoinTable, KeyFilter, SpilledJoin};
 use crate::node::{Kind, Node, origin};
 use crate::recursion::Rounds;
-use crate::scan::{ScanSource, Units};
+use crate::scan::{FileScan, ScanSource, Units};
 use crate::sink::Sink;
 use crate::sort::{self, Cutoff};
 use crate::source::Source;
@@ -47,6 +47,8 @@ pub struct Demand {
     pub units: Option<Units>,
     /// Rows whose value is beyond the cutoff of a sort for the first rows may be left out too.
     pub cutoff: Option<(Slot, Arc<Cutoff>)>,
+    /// Of an aggregation directly below a filter: groups that fail these conditions may be left out.
+    pub having: Option<Arc<[Expr]>>,
 }
 
 /// The steps that follow a node's output, the last of them first.
@@ -89,12 +91,15 @@ impl Run {
             let then = |step| [steps.clone(), vec![StepSpec { counts_for: Some(node.id), step }]].concat();
             match &node.kind {
                 Kind::Filter(conditions, input) => match &input.kind {
-                    Kind::Scan(_) => self.scan(input, Some((node.id, conditions)), demand, steps, sinks).await?,
-                    _ => {
+                    Kind::Scan(..) => self.scan(input, Some((node.id, conditions)), demand, steps, sinks).await?,
+                    below => {
+                        let may_drop =
+                            matches!(below, Kind::Aggregate(..)) && !conditions.iter().any(Expr::is_volatile);
+                        let demand = Demand { having: may_drop.then(|| Arc::clone(conditions)), ..demand };
                         self.feed(input, demand, then(Step::Filter(Arc::clone(conditions), Vec::new())), sinks).await?
                     }
                 },
-                Kind::Scan(_) => self.scan(node, None, demand, steps, sinks).await?,
+                Kind::Scan(..) => self.scan(node, None, demand, steps, sinks).await?,
                 Kind::Project(columns, input) => {
                     let step = Step::Project { computed: columns[..].into(), outputs: node.slots().into() };
                     self.feed(input, demand.through(columns), then(step), sinks).await?;
@@ -106,7 +111,8 @@ impl Run {
                 Kind::Aggregate(aggregate, input) => {
                     let is_group = |slot: &Slot| aggregate.groups.iter().any(|(group, _)| group == slot);
                     let key_filters = demand.key_filters.into_iter().filter(|(slot, _)| is_group(slot)).collect();
-                    let demand = Demand { key_filters, ..Demand::default() }.through(&aggregate.groups);
+                    let below = Demand { key_filters, ..Demand::default() }.through(&aggregate.groups);
+                    let demand = Demand { having: demand.having, ..below };
                     let mut groups = aggregate::run(self, node, aggregate, input, demand).await?;
                     while let Some(part) = groups.next(self).await? {
                         self.pump(part.source(), then(Step::Split), sinks).await?;
@@ -170,15 +176,22 @@ impl Run {
         mut steps: Downstream,
         sinks: &mut Vec<S>,
     ) -> Result<()> {
-        let Kind::Scan(scan) = &node.kind else { unreachable!("only called for scans") };
+        let Kind::Scan(scan, paths) = &node.kind else { unreachable!("only called for scans") };
         let conditions = filter.map(|(_, conditions)| Arc::clone(conditions)).unwrap_or_default();
         let key_sets: Vec<_> = demand.key_filters.iter().map(|(slot, filter)| (*slot, filter.keys())).collect();
-        let (mut source, mut measured) =
-            ScanSource::open(scan, &conditions, &key_sets, demand.units, &self.resources).await?;
-        source.stop_at(demand.cutoff.clone());
+        let (source, mut measured) = if let Some(external) = &scan.external {
+            let (source, measured) = FileScan::open(scan, external, &conditions, &key_sets, &self.resources).await?;
+            (Source::files(source), measured)
+        } else {
+            let (mut source, measured) =
+                ScanSource::open(scan, &conditions, &key_sets, demand.units, &self.resources).await?;
+            source.read_paths(paths);
+            source.stop_at(demand.cutoff.clone());
+            (Source::scan(source), measured)
+        };
         steps.push(StepSpec { counts_for: Some(node.id), step: Step::Split });
         steps.push(StepSpec { counts_for: filter.map(|(id, _)| id), step: Step::Filter(conditions, key_sets) });
-        self.pump(Source::scan(source), steps, sinks).await?;
+        self.pump(source, steps, sinks).await?;
         let skipped = demand.cutoff.map_or(0, |(_, cutoff)| cutoff.take_skipped());
         measured.rows_skipped += skipped;
         self.resources.profile.add(node.id, Measured { elapsed: self.started.elapsed(), ..measured });
@@ -217,7 +230,12 @@ impl Run {
         let then = |step| [steps.clone(), vec![StepSpec { counts_for: Some(id), step }]].concat();
         if table.needs_left() {
             let cutoff = demand.cutoff.filter(|_| !join.keeps_right());
-            let demand = Demand { key_filters: [for_left, table.key_filters()].concat(), units: demand.units, cutoff };
+            let demand = Demand {
+                key_filters: [for_left, table.key_filters()].concat(),
+                units: demand.units,
+                cutoff,
+                having: None,
+            };
             self.feed(left, demand, then(Step::Probe(Arc::clone(&table))), sinks).await?;
         }
         match table.leftovers() {
@@ -249,7 +267,7 @@ impl Demand {
     fn through(self, columns: &[(Slot, Expr)]) -> Self {
         let key_filters = self.key_filters.into_iter().filter_map(|(slot, keys)| Some((origin(columns, slot)?, keys)));
         let cutoff = self.cutoff.and_then(|(slot, cutoff)| Some((origin(columns, slot)?, cutoff)));
-        Self { key_filters: key_filters.collect(), units: self.units, cutoff }
+        Self { key_filters: key_filters.collect(), units: self.units, cutoff, having: None }
     }
 }
 

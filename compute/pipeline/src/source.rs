@@ -13,7 +13,7 @@ use slipher_vector::{Selection, Vector};
 use tokio::sync::Mutex;
 
 use crate::MORSEL_ROWS;
-use crate::scan::{ScanSource, ScanUnit};
+use crate::scan::{FileScan, FileUnit, ScanSource, ScanUnit};
 
 pub struct Source {
     kind: Kind,
@@ -22,6 +22,7 @@ pub struct Source {
 
 enum Kind {
     Scan(ScanSource),
+    Files(FileScan),
     Morsels(Vec<Rows>),
     Jobs { count: usize, workers: usize, run: Box<dyn Fn(usize) -> Result<Rows> + Send + Sync> },
     InOrder(Mutex<Box<dyn FnMut() -> Result<Option<Rows>> + Send>>),
@@ -31,6 +32,7 @@ enum Kind {
 /// Work that one worker does alone.
 pub enum Unit<'a> {
     Scan(ScanUnit<'a>),
+    File(FileUnit<'a>),
     Morsel(Option<Rows>),
 }
 
@@ -41,6 +43,10 @@ impl Source {
 
     pub fn scan(scan: ScanSource) -> Self {
         Self::new(Kind::Scan(scan))
+    }
+
+    pub fn files(scan: FileScan) -> Self {
+        Self::new(Kind::Files(scan))
     }
 
     pub fn tables(tables: Vec<Arc<Table>>) -> Self {
@@ -73,6 +79,7 @@ impl Source {
     pub fn parallelism(&self) -> usize {
         match &self.kind {
             Kind::Scan(scan) => scan.units().min(scan.rows().div_ceil(MORSEL_ROWS)),
+            Kind::Files(scan) => scan.units(),
             Kind::Morsels(morsels) => morsels.iter().map(Rows::count).sum::<usize>().div_ceil(MORSEL_ROWS),
             Kind::Jobs { count, workers, .. } => *count.min(workers),
             Kind::InOrder(_) | Kind::Stream { ordered: true, .. } => 1,
@@ -84,6 +91,7 @@ impl Source {
         let index = self.next_unit.fetch_add(1, Ordering::Relaxed);
         Ok(match &self.kind {
             Kind::Scan(scan) => scan.unit(index).map(Unit::Scan),
+            Kind::Files(scan) => scan.unit(index).await?.map(Unit::File),
             Kind::Morsels(morsels) => morsels.get(index).map(|rows| Unit::Morsel(Some(rows.clone()))),
             Kind::Jobs { count, run, .. } => {
                 (index < *count).then(|| run(index)).transpose()?.map(Some).map(Unit::Morsel)
@@ -112,6 +120,7 @@ impl Unit<'_> {
     pub async fn next_morsel(&mut self) -> Result<Option<Rows>> {
         match self {
             Self::Scan(unit) => unit.next_morsel().await,
+            Self::File(unit) => unit.next_morsel().await,
             Self::Morsel(rows) => Ok(rows.take()),
         }
     }

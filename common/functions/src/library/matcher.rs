@@ -19,6 +19,8 @@ pub(super) enum Matcher {
 
 /// One match, with its groups.
 pub(super) enum Groups<'t> {
+    /// Without them.
+    Whole(Range<usize>),
     Linear(regex::Captures<'t>),
     Longest(Captures),
     Backtracking(fancy_regex::Captures<'t, str>),
@@ -28,6 +30,7 @@ impl Groups<'_> {
     /// Group 0 is the whole match.
     pub fn get(&self, group: usize) -> Option<Range<usize>> {
         match self {
+            Self::Whole(span) => (group == 0).then(|| span.clone()),
             Self::Longest(groups) => groups.get_group(group).map(|found| found.range()),
             Self::Linear(groups) => groups.get(group).map(|found| found.range()),
             Self::Backtracking(groups) => groups.get(group).map(|found| found.range()),

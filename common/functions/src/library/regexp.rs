@@ -10,7 +10,7 @@ use std::rc::Rc;
 use slipher_error::{Error, Result, bail, err};
 use slipher_types::SqlType;
 
-use super::matcher::Matcher;
+use super::matcher::{Groups, Matcher};
 use super::string::{length, split};
 use super::{Family, Returns, direct};
 use crate::Kernel;
@@ -224,7 +224,12 @@ fn replace(regex: &Matcher, row: Row, out: &mut String) -> Result<()> {
     let ((before, text), new, start) = (searched(row, 3)?, row.text_or(2, ""), out.len());
     out.push_str(before);
     let mut copied = 0;
-    for groups in regex.groups(text) {
+    // Finding what each group matched costs several times as much.
+    let found = match new.contains(['$', '\\']) {
+        true => itertools::Either::Left(regex.groups(text)),
+        false => itertools::Either::Right(regex.spans(text).map(|span| span.map(Groups::Whole))),
+    };
+    for groups in found {
         let groups = groups?;
         let whole = groups.get(0).unwrap_or(copied..copied);
         out.push_str(text.get(copied..whole.start).unwrap_or_default());

@@ -13,14 +13,7 @@ use super::{
 use crate::library::apply;
 
 pub fn compare(comparison: Comparison, left: Operand, right: Operand, env: &Environment) -> Result<Expr> {
-    let symbol = match comparison {
-        Comparison::Equal => "=",
-        Comparison::NotEqual => "<>",
-        Comparison::Less => "<",
-        Comparison::LessOrEqual => "<=",
-        Comparison::Greater => ">",
-        Comparison::GreaterOrEqual => ">=",
-    };
+    let symbol = comparison.symbol();
     if !matches!(comparison, Comparison::Equal | Comparison::NotEqual) && dynamic::meet_as_super(&left, &right) {
         return dynamic::compare_order(comparison, left, right, env);
     }

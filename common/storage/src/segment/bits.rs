@@ -53,8 +53,36 @@ fn pack(out: &mut Vec<u8>, values: &[u64; GROUP], width: usize) {
     out.extend_from_slice(words[..width].as_flattened());
 }
 
+/// Each usual width has a loop of its own, whose shifts are constants.
 #[inline]
 fn unpack(input: &mut &[u8], width: usize) -> [u64; GROUP] {
+    macro_rules! by_width {
+        ($($width:literal)*) => {
+            match width {
+                $($width => unpack_fixed::<$width>(input),)*
+                _ => unpack_any(input, width),
+            }
+        };
+    }
+    by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28)
+}
+
+#[inline(never)]
+fn unpack_fixed<const WIDTH: usize>(input: &mut &[u8]) -> [u64; GROUP] {
+    let mut padded = [0; 32 * GROUP / 8];
+    padded[..WIDTH * 8].copy_from_slice(take(input, WIDTH * 8));
+    let mut values = [0; GROUP];
+    // Eight values fill whole bytes, so each eight have the same shifts.
+    for (eight, values) in values.as_chunks_mut::<8>().0.iter_mut().enumerate() {
+        for (i, value) in values.iter_mut().enumerate() {
+            let bytes = padded[eight * WIDTH + i * WIDTH / 8..].first_chunk().expect("the padding covers a word");
+            *value = u64::from_le_bytes(*bytes) >> (i * WIDTH % 8) & ((1 << WIDTH) - 1);
+        }
+    }
+    values
+}
+
+fn unpack_any(input: &mut &[u8], width: usize) -> [u64; GROUP] {
     let mut words = [[0; 8]; GROUP + 1];
     words[..width].as_flattened_mut().copy_from_slice(take(input, width * 8));
     let mask = ((1u128 << width) - 1) as u64;

@@ -19,7 +19,7 @@ pub use partitions::add_to_hashes;
 use partitions::{PARTITIONS, Partitioned, SpilledRows, Ungrouped};
 use sink::{Aggregator, Setup};
 use slipher_error::Result;
-use slipher_plan::Aggregate;
+use slipher_plan::{Aggregate, Expr};
 pub use spread::Spread;
 use table::Partial;
 
@@ -36,6 +36,7 @@ use crate::worker::in_parallel;
 pub struct Grouped {
     id: u32,
     spec: Arc<Aggregate>,
+    having: Option<Arc<[Expr]>>,
     ready: Option<Held>,
     /// Partitions on disk, each with how often its rows have been divided.
     unmerged: Vec<(Vec<SpilledRows>, u8)>,
@@ -48,7 +49,8 @@ pub async fn run(run: &Run, node: &Node, aggregate: &Aggregate, input: &Node, mu
         let groups = aggregate.groups.iter().filter_map(|(_, expr)| same_values(expr)).collect();
         demand.units = independent_units(input, groups, &run.resources);
     }
-    let mut grouped = Grouped { id: node.id, spec: Arc::new(aggregate.clone()), ready: None, unmerged: Vec::new() };
+    let (spec, having) = (Arc::new(aggregate.clone()), demand.having.take());
+    let mut grouped = Grouped { id: node.id, spec, having, ready: None, unmerged: Vec::new() };
     let (setup, by_unit) = (grouped.setup(run, 0), demand.units.is_some());
     let sinks = run.drain(input, demand, || Aggregator::new(&setup, expected, by_unit, run.reservation())).await?;
     grouped.take_over(run, &setup, sinks).await?;
@@ -94,7 +96,7 @@ impl Grouped {
 
     fn setup(&self, run: &Run, depth: u8) -> Arc<Setup> {
         let (spec, threads) = (Arc::clone(&self.spec), run.resources.threads.max(1));
-        Arc::new(Setup { spec, spill: Spill::new(run, self.id), threads, depth })
+        Arc::new(Setup { spec, having: self.having.clone(), spill: Spill::new(run, self.id), threads, depth })
     }
 
     /// Makes a result of what the workers hold, or puts it all on disk if any of it is there.

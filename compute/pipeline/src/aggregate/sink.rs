@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use datafusion::execution::memory_pool::MemoryReservation;
 use slipher_error::Result;
-use slipher_expression::{Evaluator, Rows};
-use slipher_plan::Aggregate;
+use slipher_expression::{Evaluator, Filter, Rows};
+use slipher_plan::{Aggregate, Expr};
 
 use super::partitions::{Partitioned, SpilledRows, Ungrouped};
 use super::table::{GroupTable, Partial};
@@ -25,6 +25,8 @@ const LAST_DEPTH: u8 = 3;
 /// What the workers of an aggregation share.
 pub struct Setup {
     pub spec: Arc<Aggregate>,
+    /// Groups that fail these are of no use.
+    pub having: Option<Arc<[Expr]>>,
     pub spill: Arc<Spill>,
     pub threads: usize,
     /// How often the rows have been divided on disk.
@@ -42,6 +44,8 @@ pub struct Aggregator {
     expected_groups: usize,
     keys: Vec<Evaluator>,
     args: Vec<Option<Evaluator>>,
+    /// For the groups of each unit, until it turns out to keep most of them.
+    having: Option<Filter>,
     table: GroupTable,
     rows_in_table: usize,
     mode: Mode,
@@ -72,6 +76,7 @@ impl Aggregator {
             expected_groups,
             keys: spec.groups.iter().map(|(_, expr)| Evaluator::new(expr)).collect::<Result<_>>()?,
             args: args.collect::<Result<_>>()?,
+            having: setup.having.as_ref().filter(|_| by_unit).map(|having| Filter::new(having, &[])).transpose()?,
             table: setup.table(expected_groups),
             rows_in_table: 0,
             mode: if by_unit { Mode::ByUnit } else { Mode::Table },
@@ -138,7 +143,7 @@ impl Aggregator {
 
     fn keep_within_memory(&mut self) -> Result<()> {
         let bytes = self.put_by + self.table.memory();
-        let Setup { spec, spill, threads, depth } = &*self.setup;
+        let Setup { spec, spill, threads, depth, .. } = &*self.setup;
         // In steps, so that a small table never visits the pool.
         if bytes.abs_diff(self.memory.size()) < spill.least_room() / 8 {
             return Ok(());
@@ -183,7 +188,12 @@ impl Sink for Aggregator {
     fn end_unit(&mut self) -> Result<()> {
         if matches!(self.mode, Mode::ByUnit) && self.table.groups() > 0 {
             self.expected_groups = self.table.groups();
-            let partial = self.take_table().into_partial();
+            let mut partial = self.take_table().into_partial();
+            // After a spill, some of a group's rows may be on disk.
+            if let Some(having) = self.having.as_mut().filter(|_| self.spilled.is_empty()) {
+                partial = partial.passing(having, &self.setup.spec)?;
+                self.having.take_if(|_| partial.rows() * 2 > self.expected_groups);
+            }
             self.put_by += partial.memory();
             self.finished.push(partial);
         }

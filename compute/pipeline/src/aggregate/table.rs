@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use slipher_error::Result;
-use slipher_expression::{Table, overflow};
+use slipher_expression::{Filter, Rows, Table, overflow};
 use slipher_plan::{Aggregate, AggregateFunction};
 use slipher_types::{Repr, SqlType};
-use slipher_vector::{Values, Vector};
+use slipher_vector::{Selection, Values, Vector};
 
 use super::Spread;
 use super::accumulator::{Accumulator, Targets};
@@ -31,6 +31,7 @@ struct Key {
 }
 
 /// A row for each group. Sums are not yet held to the range of their types.
+#[derive(Clone)]
 pub struct Partial {
     rows: usize,
     keys: Vec<Vector>,
@@ -118,6 +119,14 @@ impl From<Partial> for Ungrouped {
 impl Partial {
     pub fn rows(&self) -> usize {
         self.rows
+    }
+
+    /// The groups, all complete, whose results pass a filter.
+    pub fn passing(self, filter: &mut Filter, spec: &Aggregate) -> Result<Self> {
+        let all = Rows::of(self.clone().finish(spec)?, Selection::Range(0..self.rows as u32));
+        let (_, kept) = filter.apply_and_locate(all)?;
+        let take = |vectors: &[Vector]| vectors.iter().map(|vector| vector.take(&kept).with_own_strings()).collect();
+        Ok(Self { rows: kept.len(), keys: take(&self.keys), results: take(&self.results) })
     }
 
     pub fn finish(mut self, spec: &Aggregate) -> Result<Arc<Table>> {

@@ -4,19 +4,18 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 use slipher_error::{Result, bail};
 use slipher_types::significant;
 use slipher_vector::{Bounds, Pool, PoolBuilder, is_ascending};
 
+use super::ids::IdTable;
 use super::{NONE, Word};
 
 /// Numbers strings from zero, in the order in which it first sees them.
 #[derive(Default)]
 pub struct Interner {
     strings: PoolBuilder,
-    /// Each string's number, with part of its hash, so that growing reads no text.
-    table: HashTable<(u32, u32)>,
+    table: IdTable,
     hasher: RandomState,
     pub has_respelt: bool,
 }
@@ -27,10 +26,16 @@ pub struct Interner {
 pub struct PoolMemory([(u64, Vec<u32>); 2]);
 
 impl PoolMemory {
-    fn translate(&mut self, codes: &[u32], pool: &Pool, mut number: impl FnMut(u32) -> u32) -> Vec<i64> {
+    /// `number` adds the numbers of a few codes' strings to a list.
+    fn translate(&mut self, codes: &[u32], pool: &Pool, mut number: impl FnMut(&[u32], &mut Vec<i64>)) -> Vec<i64> {
+        let mut number_all = |codes: &[u32]| {
+            let mut numbers = Vec::with_capacity(codes.len());
+            codes.chunks(IdTable::BATCH).for_each(|codes| number(codes, &mut numbers));
+            numbers
+        };
         if pool.entries() > codes.len() && is_ascending(codes) {
             // The pool of a column whose strings do not repeat.
-            return codes.iter().map(|&code| number(code).into()).collect();
+            return number_all(codes);
         }
         if self.0[0].0 != pool.id() {
             self.0.swap(0, 1);
@@ -47,33 +52,41 @@ impl PoolMemory {
             let table = numbers.iter().rev().fold(0u64, |table, &number| table << 8 | u64::from(number));
             return codes.iter().map(|&code| (table.wrapping_shr(code * 8) & 0xff) as i64).collect();
         }
-        let translate = |&code: &u32| {
-            let known = &mut numbers[code as usize];
-            if *known == NONE {
-                *known = number(code);
-            }
-            i64::from(*known)
+        let translated =
+            |numbers: &[u32]| codes.iter().map(|&code| i64::from(numbers[code as usize])).collect::<Vec<_>>();
+        let known = translated(numbers);
+        if !known.contains(&NONE.into()) {
+            return known;
+        }
+        let is_first_miss = |&code: &u32| {
+            let number = &mut numbers[code as usize];
+            *number == NONE && std::mem::take(number) == NONE
         };
-        codes.iter().map(translate).collect()
+        let missed: Vec<u32> = codes.iter().copied().filter(is_first_miss).collect();
+        missed.iter().zip(number_all(&missed)).for_each(|(&code, number)| numbers[code as usize] = number as u32);
+        translated(numbers)
     }
-}
-
-fn spread(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
 }
 
 impl Interner {
     pub fn learn(&mut self, codes: &[u32], pool: &Pool, memory: &mut PoolMemory) -> Result<Word<'static>> {
         let mut full = false;
-        let values = memory.translate(codes, pool, |code| {
-            let (hash, known) = self.look_up(pool.bytes(code));
-            self.has_respelt |= known.is_some_and(|known| self.strings.bytes(known).len() != pool.bytes(code).len());
-            known.unwrap_or_else(|| {
-                full |= self.strings.size() > PoolBuilder::MAX_BYTES;
-                let number = self.strings.push(if full { "" } else { pool.get(code) });
-                self.table.insert_unique(spread(hash), (hash, number), |(hash, _)| spread(*hash));
-                number
-            })
+        let values = memory.translate(codes, pool, |codes, numbers| {
+            for (&code, hash) in codes.iter().zip(self.hashes(codes, pool)) {
+                let text = pool.bytes(code);
+                let number = match self.look_up(text, hash) {
+                    Ok(number) => {
+                        self.has_respelt |= self.strings.bytes(number).len() != text.len();
+                        number
+                    }
+                    Err(place) => {
+                        full |= self.strings.size() > PoolBuilder::MAX_BYTES;
+                        self.strings.push(if full { "" } else { pool.get(code) });
+                        self.table.insert(place, hash)
+                    }
+                };
+                numbers.push(number.into());
+            }
         });
         if full {
             bail!(
@@ -81,25 +94,37 @@ impl Interner {
                 "a query cannot group or join by more than 3 GB of distinct text on one node"
             );
         }
-        Ok(Word { values: values.into(), bounds: Bounds { min: 0, max: self.table.len().saturating_sub(1) as i64 } })
+        Ok(Word { values: values.into(), bounds: Bounds { min: 0, max: self.count().saturating_sub(1) as i64 } })
     }
 
     pub fn find(&self, codes: &[u32], pool: &Pool, memory: &mut PoolMemory) -> Word<'static> {
-        let unknown = self.table.len().max(1) as u32;
-        let values = memory.translate(codes, pool, |code| self.look_up(pool.bytes(code)).1.unwrap_or(unknown));
+        let unknown = self.count().max(1) as u32;
+        let values = memory.translate(codes, pool, |codes, numbers| {
+            let hashed = codes.iter().zip(self.hashes(codes, pool));
+            numbers
+                .extend(hashed.map(|(&code, hash)| i64::from(self.look_up(pool.bytes(code), hash).unwrap_or(unknown))));
+        });
         Word { values: values.into(), bounds: Bounds { min: 0, max: unknown.into() } }
     }
 
+    /// Also brings what looking them up will read into the cache.
+    fn hashes(&self, codes: &[u32], pool: &Pool) -> [u32; IdTable::BATCH] {
+        let mut hashes = [0; IdTable::BATCH];
+        for (hash, &code) in hashes.iter_mut().zip(codes) {
+            *hash = self.hasher.hash_one(significant(pool.bytes(code))) as u32;
+        }
+        let ends = |text: &[u8]| text.first().zip(text.last()).map_or(0, |(first, last)| u64::from(first ^ last));
+        self.table.prefetch(&hashes[..codes.len()], |number| ends(self.strings.bytes(number)));
+        hashes
+    }
+
     #[inline]
-    fn look_up(&self, text: &[u8]) -> (u32, Option<u32>) {
-        let text = significant(text);
-        let hash = self.hasher.hash_one(text) as u32;
-        let is_same = |&(other, number): &(u32, u32)| other == hash && significant(self.strings.bytes(number)) == text;
-        (hash, self.table.find(spread(hash), is_same).map(|(_, number)| *number))
+    fn look_up(&self, text: &[u8], hash: u32) -> Result<u32, usize> {
+        self.table.find(hash, |number| significant(self.strings.bytes(number)) == significant(text))
     }
 
     pub fn count(&self) -> usize {
-        self.table.len()
+        self.table.count()
     }
 
     pub fn into_pool(self) -> Arc<Pool> {
@@ -107,6 +132,6 @@ impl Interner {
     }
 
     pub fn memory(&self) -> usize {
-        self.strings.size() + self.strings.entries() * size_of::<u32>() + self.table.allocation_size()
+        self.strings.size() + self.strings.entries() * size_of::<u32>() + self.table.memory()
     }
 }

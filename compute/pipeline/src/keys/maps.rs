@@ -1,11 +1,8 @@
 //! Hash tables that number distinct keys from zero, in the order in which they come.
 
-use std::hash::BuildHasher;
-
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 use slipher_expression::KeySet;
 
+use super::ids::IdTable;
 use super::{NONE, Packing, Word};
 
 /// For keys that are one number. Open addressing with the key in the slot, so that a lookup is mostly one cache miss.
@@ -89,51 +86,64 @@ pub struct TupleMap {
     words: Vec<usize>,
     /// The tuples end to end, by id.
     tuples: Vec<i64>,
-    table: HashTable<u32>,
-    hasher: RandomState,
+    table: IdTable,
 }
 
 impl TupleMap {
     pub fn new(packing: &Packing) -> Self {
-        Self {
-            words: packing.varying().collect(),
-            tuples: Vec::new(),
-            table: HashTable::new(),
-            hasher: RandomState::default(),
-        }
+        Self { words: packing.varying().collect(), tuples: Vec::new(), table: IdTable::default() }
     }
 
     /// Each row's id. Calls `on_new` with each row whose key it has not seen before.
     pub fn assign(&mut self, words: &[Word], rows: usize, mut on_new: impl FnMut(usize)) -> Vec<u32> {
-        let mut tuple = vec![0; self.words.len()];
-        let assign = |row| {
-            let (hash, known) = self.look_up(words, row, &mut tuple);
-            known.unwrap_or_else(|| {
-                on_new(row);
-                let (id, width) = (self.table.len() as u32, tuple.len());
-                self.tuples.extend_from_slice(&tuple);
-                self.table
-                    .insert_unique(hash, id, |&id| self.hasher.hash_one(&self.tuples[id as usize * width..][..width]));
-                id
-            })
-        };
-        (0..rows).map(assign).collect()
+        let mut ids = Vec::with_capacity(rows);
+        for start in (0..rows).step_by(IdTable::BATCH) {
+            let rows = start..rows.min(start + IdTable::BATCH);
+            let (tuples, hashes) = self.gather(words, rows.clone());
+            for ((tuple, hash), row) in tuples.chunks(self.words.len()).zip(hashes).zip(rows) {
+                ids.push(self.look_up(tuple, hash).unwrap_or_else(|place| {
+                    on_new(row);
+                    self.tuples.extend_from_slice(tuple);
+                    self.table.insert(place, hash)
+                }));
+            }
+        }
+        ids
     }
 
     /// The ids of the given rows, with [`NONE`] for a key that is not there.
     pub fn get(&self, words: &[Word], rows: &[u32]) -> Vec<u32> {
-        let mut tuple = vec![0; self.words.len()];
-        rows.iter().map(|&row| self.look_up(words, row as usize, &mut tuple).1.unwrap_or(NONE)).collect()
+        let mut ids = Vec::with_capacity(rows.len());
+        for rows in rows.chunks(IdTable::BATCH) {
+            let (tuples, hashes) = self.gather(words, rows.iter().map(|&row| row as usize));
+            let hashed = tuples.chunks(self.words.len()).zip(hashes);
+            ids.extend(hashed.map(|(tuple, hash)| self.look_up(tuple, hash).unwrap_or(NONE)));
+        }
+        ids
+    }
+
+    /// Some rows' tuples, end to end, and their hashes.
+    fn gather(&self, words: &[Word], rows: impl ExactSizeIterator<Item = usize> + Clone) -> (Vec<i64>, Vec<u32>) {
+        let width = self.words.len();
+        let mut tuples = vec![0; rows.len() * width];
+        for (position, &word) in self.words.iter().enumerate() {
+            tuples.chunks_mut(width).zip(rows.clone()).for_each(|(tuple, row)| tuple[position] = words[word].get(row));
+        }
+        let hash = |tuple: &[i64]| tuple.iter().fold(0, |hash, word| KeySet::hash(hash as i64 ^ word)) as u32;
+        let hashes: Vec<u32> = tuples.chunks(width).map(hash).collect();
+        self.table.prefetch(&hashes, |id| self.tuples[id as usize * width] as u64);
+        (tuples, hashes)
     }
 
     #[inline]
-    fn look_up(&self, words: &[Word], row: usize, tuple: &mut [i64]) -> (u64, Option<u32>) {
-        tuple.iter_mut().zip(&self.words).for_each(|(value, &word)| *value = words[word].get(row));
-        let (hash, width) = (self.hasher.hash_one(&*tuple), tuple.len());
-        (hash, self.table.find(hash, |&id| self.tuples[id as usize * width..][..width] == *tuple).copied())
+    fn look_up(&self, tuple: &[i64], hash: u32) -> Result<u32, usize> {
+        // A comparison of slices would call the C library, which costs more than a few words do.
+        let is_same =
+            |id| tuple.iter().zip(&self.tuples[id as usize * tuple.len()..]).fold(true, |same, (a, b)| same & (a == b));
+        self.table.find(hash, is_same)
     }
 
     pub fn memory(&self) -> usize {
-        self.tuples.capacity() * size_of::<i64>() + self.table.allocation_size()
+        self.tuples.capacity() * size_of::<i64>() + self.table.memory()
     }
 }

@@ -4,6 +4,7 @@
 //! are. Where the words' ranges allow, a [`Packing`] then makes one number of them all.
 
 mod encoder;
+mod ids;
 mod interner;
 mod maps;
 mod packing;

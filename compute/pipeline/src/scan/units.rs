@@ -15,17 +15,20 @@ pub type Units = Vec<Vec<Arc<Segment>>>;
 /// Units of the one scan that feeds `node`, such that rows from different units differ in one of the `groups`. `None`
 /// if there are none that would keep all threads busy.
 pub fn independent_units(node: &Node, groups: Vec<Slot>, resources: &Resources) -> Option<Units> {
-    let (scan, groups) = feeding_scan(node, groups)?;
+    let (scan, groups) = feeding_scan(node, groups).filter(|(scan, _)| scan.external.is_none())?;
     let segments = own_segments(scan, &resources.share);
     let columns = scan.columns.iter().filter(|(slot, _)| groups.contains(slot));
-    let split = |&(_, column): &(Slot, ColumnId)| match scan.table.dist_key() {
-        Some(key) if key.id == column => {
-            by_range(&segments, |s| Some((s.buckets.start.into(), i128::from(s.buckets.end) - 1)))
-        }
-        _ => by_range(&segments, |segment| match segment.zone(column).filter(|zone| zone.nulls == 0)?.bounds {
+    let split = |&(_, column): &(Slot, ColumnId)| {
+        let buckets = |segment: &Segment| Some((segment.buckets.start.into(), i128::from(segment.buckets.end) - 1));
+        let zone = |segment: &Segment| match segment.zone(column).filter(|zone| zone.nulls == 0)?.bounds {
             Some((Value::Int(min), Value::Int(max))) => Some((min, max)),
             _ => None,
-        }),
+        };
+        if scan.table.dist_key().is_none_or(|key| key.id != column) {
+            return by_range(&segments, zone);
+        }
+        let finer = |unit: Vec<_>| by_range(&unit, zone).unwrap_or_else(|| vec![unit]);
+        Some(by_range(&segments, buckets)?.into_iter().flat_map(finer).collect())
     };
     let mut units = columns.filter_map(split).max_by_key(Vec::len)?;
     units.sort_by_key(|unit| std::cmp::Reverse(rows(unit)));
@@ -36,7 +39,7 @@ pub fn independent_units(node: &Node, groups: Vec<Slot>, resources: &Resources) 
 fn feeding_scan(mut node: &Node, mut slots: Vec<Slot>) -> Option<(&Scan, Vec<Slot>)> {
     loop {
         node = match &node.kind {
-            Kind::Scan(scan) => return Some((scan, slots)),
+            Kind::Scan(scan, _) => return Some((scan, slots)),
             Kind::Filter(_, input) => input,
             Kind::Project(columns, input) => {
                 slots = slots.into_iter().filter_map(|slot| origin(columns, slot)).collect();

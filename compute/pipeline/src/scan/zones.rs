@@ -23,6 +23,12 @@ impl ZoneFilter<'_> {
     pub fn may_pass(&self, zones: Zones) -> bool {
         let may_have_key = |(slot, keys): &(Slot, Arc<KeySet>)| {
             self.zone(*slot, zones).is_none_or(|zone| {
+                // Such as a partition key.
+                if let Some((Value::Int(min), Value::Int(max))) = zone.bounds
+                    && let Some(only) = i64::try_from(min).ok().filter(|_| min == max)
+                {
+                    return keys.test(&[only])[0];
+                }
                 may_compare(zone, Comparison::GreaterOrEqual, &keys.bounds().min.into())
                     && may_compare(zone, Comparison::LessOrEqual, &keys.bounds().max.into())
             })

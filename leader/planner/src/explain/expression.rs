@@ -3,9 +3,7 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use slipher_plan::{
-    AggregateCall, AggregateFunction, Arithmetic, Comparison, Expr, Op, Operator, Plan, Slot, Slots, SortKey,
-};
+use slipher_plan::{AggregateCall, AggregateFunction, Arithmetic, Expr, Op, Operator, Plan, Slot, Slots, SortKey};
 use slipher_types::{SqlType, Style, Value};
 
 use crate::scalar::is_passed;
@@ -106,14 +104,7 @@ impl<'a> Names<'a> {
                 Arithmetic::Divide => "/",
                 Arithmetic::Remainder => "%",
             }),
-            Op::Compare(comparison) => infix(match comparison {
-                Comparison::Equal => "=",
-                Comparison::NotEqual => "<>",
-                Comparison::Less => "<",
-                Comparison::LessOrEqual => "<=",
-                Comparison::Greater => ">",
-                Comparison::GreaterOrEqual => ">=",
-            }),
+            Op::Compare(comparison) => infix(comparison.symbol()),
             Op::NotDistinct => infix("IS NOT DISTINCT FROM"),
             Op::And => infix("AND"),
             Op::Or => infix("OR"),
