@@ -13,6 +13,7 @@ import documents
 import tpcds
 import tpch
 from answers import Answer, difference
+from chart import speed_chart
 from engines import OTHER_PEERS, DuckDB, Engine, Slipher
 from oracle import Oracle
 from servers import CACHE, run_cluster, slipher_binary
@@ -29,6 +30,7 @@ def main() -> int:
     parser.add_argument("--compute", type=int, help="compute processes (default: one process for everything)")
     parser.add_argument("--peers", nargs="*", choices=OTHER_PEERS, default=list(OTHER_PEERS), help="besides DuckDB")
     parser.add_argument("--queries", nargs="+", metavar="Q", help="only these, such as Q1 Q6")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw each query's speed against DuckDB, as SVG")
     options = parser.parse_args()
 
     suite = SUITES[options.suite]
@@ -40,21 +42,26 @@ def main() -> int:
         server = run_cluster(compute=options.compute, args=file_roots, binary=slipher_binary("release"))
         slipher = Slipher(cleanup.enter_context(cleanup.enter_context(server).connect()))
         others = [OTHER_PEERS[name](folder, cleanup) for name in options.peers if suite is not documents]
-        return 0 if compare(slipher, DuckDB(folder, cleanup), others, tables, queries) else 1
+        speeds = compare(slipher, DuckDB(folder, cleanup), others, tables, queries)
+    if options.chart:
+        options.chart.write_text(
+            speed_chart(f"Slipher's speed against DuckDB: {options.suite}, scale {options.scale:g}", speeds)
+        )
+    return 0 if len(speeds) == len(queries) else 1
 
 
-def compare(slipher: Slipher, duck: DuckDB, others: list[Engine], tables: list[Table], queries: list[Query]) -> bool:
-    """Prints a Markdown table, and says whether all of Slipher's answers were right."""
+def compare(
+    slipher: Slipher, duck: DuckDB, others: list[Engine], tables: list[Table], queries: list[Query]
+) -> dict[str, float]:
+    """Prints a Markdown table. Returns Slipher's speed against DuckDB for each query that it got right."""
     peers = [duck, *others]
     engines = [slipher, *peers]
     print_row("ms", *(engine.name for engine in engines))
     print_row("---", *("---:" for _ in engines))
     print_row("Load", *(f"{load(engine, tables) * 1000:.0f}" for engine in engines))
-    # Loading leaves Slipher's cache empty too.
-    duck.empty_cache()
 
-    first_runs = dict.fromkeys((engine.name for engine in engines), 0.0)
-    speedups: dict[str, list[float]] = {peer.name: [] for peer in peers}
+    best_times: dict[str, list[float]] = {engine.name: [] for engine in engines}
+    speedups: dict[str, dict[str, float]] = {peer.name: {} for peer in peers}
     faults: dict[str, list[str]] = {engine.name: [] for engine in engines}
     for query in queries:
         seconds: dict[str, float] = {}
@@ -74,20 +81,23 @@ def compare(slipher: Slipher, duck: DuckDB, others: list[Engine], tables: list[T
                 faults[engine.name].append(f"{engine.name}, {query.name}: {fault}")
             else:
                 seconds[engine.name] = min(times)
-                first_runs[engine.name] += times[0]
+                best_times[engine.name].append(min(times))
         print_row(query.name, *(f"{seconds[e.name] * 1000:.1f}" if e.name in seconds else "failed" for e in engines))
         for peer in peers:
             if peer.name in seconds and slipher.name in seconds:
-                speedups[peer.name].append(seconds[peer.name] / seconds[slipher.name])
+                speedups[peer.name][query.name] = seconds[peer.name] / seconds[slipher.name]
 
-    print_row("First runs, in all", *(f"{first_runs[engine.name] * 1000:.0f}" for engine in (slipher, duck)))
+    print_row(
+        "Geometric mean", *(f"{statistics.geometric_mean(t) * 1000:.2f}" if t else "" for t in best_times.values())
+    )
+    print_row("In all", *(f"{sum(times) * 1000:.0f}" for times in best_times.values()))
     [(cache_bytes,)] = slipher.run("select sum(cache_bytes) from sys_nodes").rows
     print_row("MB of cache, and of DuckDB's file", f"{cache_bytes / 1e6:.0f}", f"{duck.file.stat().st_size / 1e6:.0f}")
-    means = (f"{statistics.geometric_mean(ratios):.2f}x" if ratios else "" for ratios in speedups.values())
+    means = (f"{statistics.geometric_mean(r.values()):.2f}x" if r else "" for r in speedups.values())
     print_row("Slipher's speed, geometric mean", "", *means)
-    print_row("Slipher's speed, worst query", "", *(f"{min(r):.2f}x" if r else "" for r in speedups.values()))
+    print_row("Slipher's speed, worst query", "", *(f"{min(r.values()):.2f}x" if r else "" for r in speedups.values()))
     print("", *(fault for of_engine in faults.values() for fault in of_engine), sep="\n")
-    return not faults[slipher.name]
+    return speedups[duck.name]
 
 
 def load(engine: Engine, tables: list[Table]) -> float:

@@ -118,16 +118,19 @@ def run_cluster(
     store_in_s3: bool = False,
     args: Sequence[str] = (),
     binary: Path | None = None,
+    variables: Mapping[str, str] | None = None,
+    data_dir: Path | None = None,
 ) -> Iterator[Cluster]:
     """Runs a cluster, as one process unless `compute` or `leaders` says otherwise.
 
-    `s3` becomes the server's own AWS endpoint. On leaving, a panic or an ERROR line in the log raises.
+    `s3` becomes the server's own AWS endpoint, and a `data_dir` outlasts it.
+    On leaving, a panic or an ERROR line in the log raises.
     """
     with tempfile.TemporaryDirectory(prefix="slipher-") as folder, _ports() as port:
         cluster = Cluster(port, Path(folder))
         cluster.file_root.mkdir()
         flags = {
-            "--data-dir": cluster.data_dir,
+            "--data-dir": data_dir or cluster.data_dir,
             "--file-root": cluster.file_root,
             "--port": cluster.port,
             "--flight-port": cluster.flight_port,
@@ -137,7 +140,7 @@ def run_cluster(
             "--store": s3.url(f"store-{uuid.uuid4().hex}") if s3 and store_in_s3 else None,
         }
         command = ["start", *(f"{flag}={value}" for flag, value in flags.items() if value is not None), *args]
-        env = {"SLIPHER_ADMIN_PASSWORD": PASSWORD, **(s3.aws_variables() if s3 else {})}
+        env = {"SLIPHER_ADMIN_PASSWORD": PASSWORD, **(s3.aws_variables() if s3 else {}), **(variables or {})}
         with _server(binary or slipher_binary(), command, env, cluster.folder, lambda: cluster.connect().close()):
             yield cluster
         alarms = [line for line in cluster.log().splitlines() if "panicked" in line or "ERROR" in line.split()[:3]]

@@ -13,7 +13,7 @@ import pytest
 import tpch
 from adbc_driver_flightsql import dbapi as flight_sql
 from answers import Answer, difference
-from engines import DuckDB, fetch_arrow
+from engines import DuckDB, Slipher, fetch_arrow
 from servers import ADMIN, CACHE, PASSWORD, run_cluster
 
 SCALE = float(os.environ.get("TPCH_SCALE", "0.05"))
@@ -88,4 +88,14 @@ def test_all_queries_give_duckdbs_answers(compute, store_in_s3, client, minio, t
             query.name: difference(query.text, typed_like(answer(run, query), model), model)
             for query, model in expected
         }
+        assert faults == dict.fromkeys(faults)
+
+
+def test_all_queries_give_duckdbs_answers_with_little_memory(tables, expected):
+    memory = f"--memory={max(16, round(SCALE * 150))}MB"
+    with run_cluster(args=[f"--file-root={tables[0].file.parent}", memory]) as cluster, cluster.connect() as connection:
+        slipher = Slipher(connection)
+        for table in tables:
+            slipher.load(table)
+        faults = {query.name: difference(query.text, answer(slipher.run, query), model) for query, model in expected}
         assert faults == dict.fromkeys(faults)
