@@ -26,6 +26,8 @@ class StoreProxy(socketserver.ThreadingTCPServer):
         self.target = urlsplit(endpoint)
         self.endpoint = f"http://{host}:{self.server_address[1]}"
         self.failure: Failure | None = None
+        # The first line of each GET and HEAD.
+        self.requests: list[str] = []
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
 
@@ -44,6 +46,8 @@ class _Relay(socketserver.BaseRequestHandler):
         data, failure = source.recv(1 << 16), self.server.failure
         if not data or failure is Failure.HANG_UP or (failure is Failure.LOSE_ANSWERS and source is store):
             return False
+        if source is not store and data.startswith((b"GET /", b"HEAD /")):
+            self.server.requests.append(data.split(b"\r\n")[0].decode())
         if failure and isinstance(failure.value, str) and source is not store:
             body = f"<Error><Code>{failure.value.split()[1]}</Code></Error>"
             head = f"HTTP/1.1 {failure.value}\r\nConnection: close\r\nContent-Length: {len(body)}"

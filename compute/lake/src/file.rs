@@ -1,0 +1,204 @@
+//! The files of one scan. Columns are named by their positions among the table's.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+use slipher_catalog::{Column, ColumnId, ExternalType, StorageFormat, Zone};
+use slipher_error::{Error, Result};
+use slipher_load::{Matching, Opener, Reader};
+use slipher_plan::{Compression, CopyOptions, External, FileFormat, Folder, SourceFile};
+use slipher_storage::BLOCK_ROWS;
+use slipher_vector::Vector;
+
+use crate::blocks::Blocks;
+use crate::{Layout, access_options, nested};
+
+/// A block of wide rows has fewer of them, to stay near this size.
+const BLOCK_BYTES: u64 = 32 << 20;
+const LEAST_BLOCK_ROWS: u64 = 256;
+/// The rows of text may be of any width.
+const TEXT_BLOCK_ROWS: usize = 1 << 14;
+
+/// What all files of a table share.
+pub struct Files {
+    external: External,
+    types: Vec<ExternalType>,
+    /// Stands for all that decides what is read from a file, and who may read it.
+    fingerprint: u128,
+    opener: Opener,
+    readers: Mutex<HashMap<ReaderKey, Arc<Reading>>>,
+}
+
+type ReaderKey = (Option<StorageFormat>, Option<&'static str>, Vec<usize>);
+
+struct Reading {
+    reader: Arc<Reader>,
+    /// The reader's columns, which may be more than were asked for.
+    columns: Vec<usize>,
+    layout: Layout,
+}
+
+pub struct File {
+    files: Arc<Files>,
+    format: Option<StorageFormat>,
+    pub source: SourceFile,
+    /// Differs once the file or its table's definition does.
+    pub id: u128,
+}
+
+/// A row group, a stripe or a range of text.
+#[derive(Clone, Debug)]
+pub struct Piece {
+    pub bytes: Range<u64>,
+    /// As the footer says, if there is one.
+    pub rows: Option<u64>,
+    /// Of the columns that were asked for, where the footer has them. Their counts of NULLs are upper bounds.
+    pub zones: Vec<(ColumnId, Zone)>,
+    /// The rows of each block but the last.
+    pub block_rows: usize,
+}
+
+impl Piece {
+    pub fn of_text(bytes: Range<u64>) -> Self {
+        Self { bytes, rows: None, zones: Vec::new(), block_rows: TEXT_BLOCK_ROWS }
+    }
+
+    pub fn zone(&self, column: ColumnId) -> Option<&Zone> {
+        self.zones.iter().find(|(id, _)| *id == column).map(|(_, zone)| zone)
+    }
+}
+
+fn digest(value: &impl Serialize) -> Result<u128> {
+    let digest = Sha256::digest(bincode::serialize(value).map_err(Error::internal)?);
+    Ok(digest[..16].iter().fold(0, |id, byte| id << 8 | u128::from(*byte)))
+}
+
+impl Files {
+    /// Fails if the table cannot be read at all, whatever its files.
+    pub fn new(External { schema, table, .. }: &External) -> Result<Arc<Self>> {
+        let files = Self {
+            types: table.columns.iter().map(|column| column.parsed_type()).collect::<Result<_>>()?,
+            fingerprint: digest(&(schema, &table.columns, &table.storage.format, &table.properties))?,
+            opener: Opener::new(&access_options(schema))?,
+            external: External { schema: schema.clone(), table: Arc::clone(table), listing: Default::default() },
+            readers: Mutex::default(),
+        };
+        files.reading((None, None, Vec::new()))?;
+        Ok(Arc::new(files))
+    }
+
+    pub fn file(self: &Arc<Self>, folder: &Folder, source: &SourceFile) -> Result<Arc<File>> {
+        // Nothing would show that a file without a version has changed.
+        let id = if source.version.is_some() {
+            digest(&(self.fingerprint, &folder.format, source))?
+        } else {
+            rand::random()
+        };
+        Ok(Arc::new(File { files: Arc::clone(self), format: folder.format.clone(), source: source.clone(), id }))
+    }
+
+    fn reading(&self, key: ReaderKey) -> Result<Arc<Reading>> {
+        if let Some(known) = self.readers.lock().get(&key) {
+            return Ok(Arc::clone(known));
+        }
+        let (External { schema, table, .. }, (format, extension, wanted)) = (&self.external, &key);
+        let layout = Layout::of(schema, table, format.as_ref().unwrap_or(&table.storage.format))?;
+        let options =
+            CopyOptions { compression: compression(layout.options.format, *extension)?, ..layout.options.clone() };
+        let column =
+            |at: usize| Column::new(ColumnId(at as u16 + 1), layout.names[at].clone(), self.types[at].held_as());
+        let all: Vec<_> = (0..self.types.len()).map(column).collect();
+        let columns = if layout.tolerance.needs_whole_rows() { (0..all.len()).collect() } else { wanted.clone() };
+        let matching = if layout.by_position { Matching::Positions(columns.clone()) } else { Matching::Names };
+        let reader = Reader::new(&options, columns.iter().map(|at| all[*at].clone()).collect(), matching)?;
+        let reader = reader.compact().for_table(&all, layout.tolerance, layout.pattern.as_deref())?;
+        let reading = Arc::new(Reading { reader: Arc::new(reader), columns, layout });
+        Ok(Arc::clone(self.readers.lock().entry(key).or_insert(reading)))
+    }
+}
+
+const EXTENSIONS: [(&str, Option<Compression>); 11] = [
+    (".gz", Some(Compression::Gzip)),
+    (".gzip", Some(Compression::Gzip)),
+    (".bz2", Some(Compression::Bzip2)),
+    (".lzo", Some(Compression::Lzop)),
+    (".zst", Some(Compression::Zstd)),
+    (".zstd", Some(Compression::Zstd)),
+    (".snappy", None),
+    (".lz4", None),
+    (".br", None),
+    (".deflate", None),
+    (".zip", None),
+];
+
+fn compression(format: FileFormat, extension: Option<&str>) -> Result<Option<Compression>> {
+    match EXTENSIONS.iter().find(|(known, _)| Some(*known) == extension) {
+        // These compress their own pages and blocks.
+        _ if matches!(format, FileFormat::Parquet | FileFormat::Orc) => Ok(None),
+        Some((_, None)) if format == FileFormat::Avro => Ok(None),
+        Some((extension, None)) => Err(Error::not_supported(format_args!("text that is compressed as {extension}"))),
+        found => Ok(found.and_then(|(_, compression)| *compression)),
+    }
+}
+
+impl File {
+    fn reading(&self, columns: &[usize]) -> Result<Arc<Reading>> {
+        let name = self.source.place.to_string();
+        let lower_case = name.to_ascii_lowercase();
+        let extension = EXTENSIONS.iter().map(|(extension, _)| *extension).find(|end| lower_case.ends_with(end));
+        let reading = self.files.reading((self.format.clone(), extension, columns.to_vec()));
+        reading.map_err(|error| error.context(format_args!("\"{name}\"")))
+    }
+
+    /// Whether [`pieces`](Self::pieces) reads the file.
+    pub fn has_footer(&self) -> Result<bool> {
+        Ok(matches!(self.reading(&[])?.layout.options.format, FileFormat::Parquet | FileFormat::Orc))
+    }
+
+    /// Whether any range of its text can be read as a piece.
+    pub fn can_be_cut(&self) -> Result<bool> {
+        Ok(self.reading(&[])?.reader.can_cut())
+    }
+
+    /// Blocks while it reads the footer, which must agree with the types of `columns`.
+    pub fn pieces(&self, columns: &[usize]) -> Result<Vec<Piece>> {
+        let reading = self.reading(columns)?;
+        if !self.has_footer()? {
+            return Ok(reading.reader.pieces(self.source.bytes).into_iter().map(Piece::of_text).collect());
+        }
+        let groups = reading.reader.groups(&self.files.opener.open(&self.source)?)?;
+        let piece = |group: slipher_load::Group| {
+            let block_rows = (BLOCK_BYTES / (group.bytes / group.rows.max(1)).max(1)).max(LEAST_BLOCK_ROWS);
+            let block_rows = BLOCK_ROWS.min(block_rows as usize);
+            Piece { bytes: group.start..group.start + 1, rows: Some(group.rows), zones: group.zones, block_rows }
+        };
+        Ok(groups.into_iter().map(piece).collect())
+    }
+
+    /// Blocks while it reads a piece. `emit` gets each block's number of rows, and a vector for each of `columns`.
+    pub fn read(
+        &self,
+        piece: &Piece,
+        columns: &[usize],
+        emit: &mut dyn FnMut(usize, Vec<Vector>) -> Result<()>,
+    ) -> Result<()> {
+        let (reading, types) = (self.reading(columns)?, &self.files.types);
+        let places: Vec<_> =
+            columns.iter().filter_map(|at| reading.columns.iter().position(|read| read == at)).collect();
+        let mut blocks = Blocks::new(columns.iter().map(|at| types[*at].held_as()).collect(), piece.block_rows);
+        reading.reader.read(&self.files.opener.open(&self.source)?, piece.bytes.clone(), &mut |batch| {
+            let vector = |(&at, &place): (&usize, &usize)| {
+                let vector = Vector::from_arrow(batch.column(place))?;
+                nested::fitted(vector, &types[at], &reading.layout).map_err(|error| {
+                    error.context(format_args!("\"{}\", column \"{}\"", self.source.place, reading.layout.names[at]))
+                })
+            };
+            blocks.add(batch.num_rows(), columns.iter().zip(&places).map(vector).collect::<Result<_>>()?, emit)
+        })?;
+        blocks.flush(emit)
+    }
+}

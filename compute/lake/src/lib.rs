@@ -1,0 +1,13 @@
+//! Reads external tables' files, through COPY's readers, as blocks like those of a segment.
+//!
+//! A file is cut into [`Piece`]s and a piece into blocks, in the same way whichever columns are read. So columns that
+//! were read at different times line up, and each can be cached by itself. A value that does not fit its column is an
+//! error that names both, unless the table's properties say otherwise.
+
+mod blocks;
+mod file;
+mod layout;
+mod nested;
+
+pub use file::{File, Files, Piece};
+pub use layout::{Layout, access_options};
