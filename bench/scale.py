@@ -30,8 +30,8 @@ def pids(session: Session, role: str) -> list[int]:
 
 
 def cpu_seconds(processes: list[int]) -> float:
-    threads = [file for pid in processes for file in Path(f"/proc/{pid}/task").glob("*/schedstat")]
-    return sum(int(file.read_text().split()[0]) for file in threads) / 1e9
+    """The clock is the one that `clock_getcpuclockid` gives on Linux, which Python lacks."""
+    return sum(time.clock_gettime(~pid << 3 | 2) for pid in processes)
 
 
 def cost(session: Session, work: Callable[[], object]) -> dict[str, float]:

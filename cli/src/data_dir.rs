@@ -41,6 +41,11 @@ impl DataDir {
         self.0.join(format!("scaling-{}-{index}", group.0))
     }
 
+    /// Made once three leaders have all run here. After that, one with an empty folder has lost its log.
+    pub fn three_leaders_mark(&self) -> PathBuf {
+        self.0.join("three-leaders")
+    }
+
     pub fn admin_password(&self) -> PathBuf {
         self.0.join("admin-password")
     }
@@ -66,7 +71,7 @@ impl DataDir {
 
     /// One leader of three would wait for ever, and two new ones would outvote the one that has the catalog.
     pub fn check_leaders(&self, count: u16) -> Result<()> {
-        let found = if self.leader(2).exists() { 3 } else { 1 };
+        let found = if self.leader(2).exists() || self.three_leaders_mark().exists() { 3 } else { 1 };
         let (is_kept, dir) = (self.is_new() || found == count, self.0.display());
         ensure!(is_kept, "the number of leaders in \"{dir}\" cannot be changed: use --leaders {found}");
         Ok(())
@@ -82,6 +87,6 @@ impl DataDir {
 
     /// Whether no leader has run here.
     pub fn is_new(&self) -> bool {
-        !self.leader(0).exists()
+        !self.leader(0).exists() && !self.three_leaders_mark().exists()
     }
 }

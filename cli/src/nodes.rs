@@ -139,7 +139,10 @@ pub async fn leader(args: LeaderArgs) -> Result<()> {
         let bound = ports.internal_address();
         let address = args.advertise.as_ref().map_or(bound.to_string(), |host| format!("{host}:{}", bound.port()));
         let (group, provisioner) = match lifeline {
-            Some(lifeline) => lifeline.meet_leaders(&address).await.map(|(group, means)| (group, Some(means)))?,
+            Some(lifeline) => lifeline
+                .meet_leaders(&address, process.dir.three_leaders_mark().exists())
+                .await
+                .map(|(group, means)| (group, Some(means)))?,
             None => {
                 tracing::info!(address, "other nodes can join at the internal port");
                 let group = args.join.first().cloned().map_or(Group::Alone, Group::Join);
@@ -217,6 +220,7 @@ impl Process {
     fn new(args: NodeArgs, member: Option<&MemberArgs>) -> Result<Self> {
         let supervisor_dir = member.and_then(|member| member.supervisor_dir.as_deref());
         let dir = supervisor_dir.map_or_else(|| DataDir::for_node(&args), DataDir::new)?;
+        args.role_file.as_deref().map(slipher_aws::map_roles).transpose()?;
         let budget = Budget::of(&args)?;
         let zone = member.and_then(|member| member.zone.clone()).unwrap_or_default();
         Ok(Self {

@@ -1,6 +1,7 @@
 """What clients see when a node of `slipher start`, a file, a disk or the store fails."""
 
 import os
+import shutil
 import signal
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -108,6 +109,22 @@ def test_each_dead_leader_is_replaced(nodes):
         survivor.execute("insert into t values (1, '')")
         session = eventually("the leader", leader.connect, psycopg.OperationalError)
         assert value(session, SHUFFLED) == TOTAL + index + 1
+
+
+def test_a_leader_that_lost_its_folder_catches_up_and_votes_again(nodes):
+    session = load(nodes)
+    leader_pid = "select pid from sys_nodes where node_id = {}"
+    pid = value(session, leader_pid.format(2))
+    os.kill(pid, signal.SIGSTOP)
+    shutil.rmtree(nodes.data_dir / "leader-1")
+    os.kill(pid, signal.SIGKILL)
+    new = eventually("the leader", replace(nodes, port=nodes.port + 100).connect, psycopg.OperationalError)
+
+    other = value(session, leader_pid.format(3))
+    os.kill(other, signal.SIGSTOP)
+    new.execute("insert into t values (1, '')")
+    os.kill(other, signal.SIGCONT)
+    assert value(new, SHUFFLED) == TOTAL + 1
 
 
 def damage(content):

@@ -48,13 +48,14 @@ impl Lifeline {
     }
 
     /// Trades this leader's internal address for its group, and for the means to ask for compute nodes.
-    pub async fn meet_leaders(self, own: &str) -> Result<(Group, Provisioner)> {
+    pub async fn meet_leaders(self, own: &str, has_run: bool) -> Result<(Group, Provisioner)> {
         report(&Report::Bound(own.to_owned()))?;
         let Orders { leaders: addresses, compute, most_compute } = serde_json::from_str(&self.orders.await?)?;
         let index = addresses.iter().position(|address| address == own).context("this leader is not in the group")?;
         let provide = |demand, version| async move { Ok(report(&Report::Demand(demand, version))?) }.boxed();
         let provisioner = Provisioner { provide: Box::new(provide), launched: Some(compute), most_nodes: most_compute };
-        Ok((Group::Fixed { index, addresses }, provisioner))
+        let group = if has_run { Group::Returning { index, addresses } } else { Group::Fixed { index, addresses } };
+        Ok((group, provisioner))
     }
 }
 

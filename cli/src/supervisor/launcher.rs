@@ -88,6 +88,7 @@ impl Launcher {
             .with("data-dir", [data_dir])
             .with("supervisor-dir", [self.dir.path()])
             .with("memory", [budget.bytes.to_string()])
+            .with("role-file", &self.args.node.role_file)
             .with("threads", [budget.threads.to_string()])
             .with("log-level", [&self.log.log_level])
             .with("log-format", self.log.log_format.to_possible_value().map(|value| value.get_name().to_owned()));

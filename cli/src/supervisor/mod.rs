@@ -10,7 +10,7 @@ mod launcher;
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 pub use fleet::Fleet;
 pub use launcher::Launcher;
 use slipher_io::DirLock;
@@ -78,12 +78,19 @@ impl Supervisor {
                 self.start_compute(bound.values().cloned().collect(), compute);
             }
         }
+        if count > 1 && !self.dir.three_leaders_mark().exists() {
+            slipher_io::write_atomic(&self.dir.three_leaders_mark(), &[])?;
+        }
         Ok(ready[&0])
     }
 
     /// Makes, once, what all the children share.
     fn prepare_data_dir(&self) -> Result<()> {
         self.dir.check_store(&self.args.node)?;
+        let (mark, has_log) =
+            (self.dir.three_leaders_mark(), |index: &u16| self.dir.leader(*index).join("catalog").exists());
+        let has_majority = !mark.exists() || (0..3).filter(has_log).count() >= 2;
+        ensure!(has_majority, "at least two leaders in \"{}\" have lost their catalogs", self.dir.path().display());
         secrets::cluster_secret(None, &self.dir, true)?;
         self.dir.certificate(&self.args.leading, &[self.args.node.listen.to_string()])?;
         if self.dir.is_new() {

@@ -99,6 +99,9 @@ impl ClusterHandle {
                 continue;
             }
             if let Err(error) = self.service.provide_here().await.and(self.tidy().await) {
+                if error.state() == SqlState::ADMIN_SHUTDOWN {
+                    return;
+                }
                 tracing::warn!(%error, "could not bring the compute nodes in line, and will try again");
                 sleep(REST).await;
             }

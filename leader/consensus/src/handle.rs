@@ -44,6 +44,12 @@ impl CatalogHandle {
         let mut disk = spawn_blocking(move || Disk::open(&dir)).await??;
         let identity = match (&config.group, &disk.log) {
             (Group::Alone, _) => Identity { id: 1, founders: 1 },
+            (Group::Returning { index, .. }, None) => {
+                let me = Leader { id: *index as u64 + 1, address: config.address.clone() };
+                give_up_seat(&config, &me).await?;
+                Identity { id: me.id, founders: 0 }
+            }
+            (Group::Returning { index, .. }, Some(log)) => Identity { id: *index as u64 + 1, ..log.identity },
             (Group::Fixed { index, addresses }, _) => {
                 Identity { id: *index as u64 + 1, founders: addresses.len() as u64 }
             }
@@ -63,7 +69,7 @@ impl CatalogHandle {
 
         let mut transport =
             Transport::new(Leader { id: identity.id, address: config.address.clone() }, config.channels.clone());
-        if let Group::Fixed { addresses, .. } = &config.group {
+        if let Some((_, addresses)) = config.group.fixed() {
             (1..).zip(addresses).for_each(|(id, address)| transport.learn(Leader { id, address: address.clone() }));
         }
         let (id, holdings) = (replica.id(), replica.holdings().clone());
@@ -105,7 +111,7 @@ impl CatalogHandle {
 
     /// Returns only if this leader is refused. A member that restarts can do without an answer.
     async fn ask_to_join(&self) -> Error {
-        if let Group::Join(address) = &self.0.config.group {
+        if let Some(address) = self.0.config.group.sponsor() {
             let me = Leader { id: self.id().0, address: self.0.config.address.clone() };
             let ask = || async {
                 let added = RaftClient::new(self.0.config.channels.get(address)?).add_leader(me.clone()).await;
@@ -120,14 +126,21 @@ impl CatalogHandle {
 
     /// Takes another leader out of the Raft group for good, and returns once the majority no longer counts it.
     pub async fn remove_leader(&self, leader: Node) -> Result<()> {
-        if matches!(self.0.config.group, Group::Fixed { .. }) {
+        if self.0.config.group.fixed().is_some() {
             bail!(FEATURE_NOT_SUPPORTED, "removing a leader of `slipher start` is not supported");
         }
         let id = leader.id;
         if id == self.id() {
             return Err(err!(OBJECT_IN_USE, "leader {id} cannot remove itself").with_hint("Connect to another leader."));
         }
-        self.commit(vec![Change::PutNode(Node { role: Role::Retired, ..leader })]).await?;
+        self.retire(leader).await
+    }
+
+    pub(crate) async fn retire(&self, leader: Node) -> Result<()> {
+        let id = leader.id;
+        if !self.snapshot().await?.catalog().is_retired(id) {
+            self.commit(vec![Change::PutNode(Node { role: Role::Retired, ..leader })]).await?;
+        }
         let mut members = self.0.link.members.clone();
         members.wait_for(|members| !members.contains(&id)).await.map(drop).map_err(|_| self.stopped())
     }
@@ -255,6 +268,14 @@ impl CatalogHandle {
     fn stopped(&self) -> Error {
         self.0.link.failure.borrow().clone().unwrap_or_else(|| err!(ADMIN_SHUTDOWN, "the leader is shutting down"))
     }
+}
+
+/// A leader that has forgotten its votes and its entries must not vote again as it is, or a commit could be lost.
+async fn give_up_seat(config: &CatalogConfig, me: &Leader) -> Result<()> {
+    tracing::warn!(dir = %config.dir.display(), "this leader's log is gone, so it will join the others afresh");
+    let sponsor = config.group.sponsor().ok_or_else(no_majority)?;
+    let ask = || async { Ok(RaftClient::new(config.channels.get(sponsor)?).forget_leader(me.clone()).await?) };
+    until_majority(ask).await.map(drop)
 }
 
 /// What is left of a block is lost at a restart.

@@ -42,6 +42,13 @@ impl Raft for RaftService {
         Ok(Response::new(Assigned { id: self.0.next_id(IdKind::Node).await? }))
     }
 
+    async fn forget_leader(&self, request: Request<Leader>) -> Result<Response<Empty>, Status> {
+        let Leader { id, address } = request.into_inner();
+        self.0.retire(Node { id: NodeId(id), role: Role::Leader, address, pid: 0, zone: String::new() }).await?;
+        self.0.commit(vec![Change::RemoveNode(NodeId(id))]).await?;
+        Ok(Response::new(Empty {}))
+    }
+
     async fn add_leader(&self, request: Request<Leader>) -> Result<Response<Empty>, Status> {
         let Leader { id, address } = request.into_inner();
         // The new leader records its pid itself, once it can commit.

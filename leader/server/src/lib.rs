@@ -11,6 +11,7 @@ use std::time::Duration;
 
 pub use ports::{ClientAddresses, Ports};
 use slipher_cluster::{ClusterConfig, ClusterHandle};
+pub use slipher_cluster::{Demand, GroupId, Provisioner};
 pub use slipher_consensus::Group;
 use slipher_consensus::{CatalogConfig, CatalogHandle};
 use slipher_error::{Error, Result};
@@ -24,6 +25,7 @@ use slipher_rpc::{Channels, Routes, Secret, Server};
 use slipher_scheduler::Scheduler;
 use slipher_session::{Services, Sessions};
 use slipher_storage::Store;
+use slipher_workload::{WorkloadConfig, WorkloadHandle};
 
 use crate::front_ends::FrontEnds;
 use crate::http::Health;
@@ -36,7 +38,9 @@ pub struct LeaderConfig {
     pub private_dir: PathBuf,
     /// The `host:port` at which other nodes reach the internal port.
     pub address: String,
+    pub zone: String,
     pub group: Group,
+    pub provisioner: Option<Provisioner>,
     pub secret: Secret,
     /// Called only at the cluster's first start.
     pub first_admin_password: Box<dyn FnOnce() -> Result<String>>,
@@ -79,7 +83,8 @@ impl Leader {
         if let (Group::Join(leader), false) = (&group, dir.exists()) {
             check_shared_store(&store, &channels, leader).await?;
         }
-        let catalog = CatalogConfig { dir, address, group: group.clone(), channels: channels.clone() };
+        let catalog =
+            CatalogConfig { dir, address, zone: config.zone, group: group.clone(), channels: channels.clone() };
         let catalog = CatalogHandle::start(catalog).await?;
         let executor = Executor::new(Engine::new(EngineConfig {
             cpu: cpu.clone(),
@@ -92,23 +97,30 @@ impl Leader {
         let cluster = ClusterHandle::start(ClusterConfig {
             id: catalog.id(),
             catalog: catalog.clone(),
-            channels,
+            channels: channels.clone(),
             executor: executor.clone(),
             store: store.clone(),
+            provisioner: config.provisioner,
         });
-        let internal = ports.internal.serve(cluster.add_services(Routes::new(catalog.service())), secret);
+        let history = History::start(store.clone());
+        let workload =
+            WorkloadConfig { catalog: catalog.clone(), cluster: cluster.clone(), channels, history: history.clone() };
+        let workload = WorkloadHandle::start(workload);
+        let internal =
+            ports.internal.serve(workload.add_service(cluster.add_services(Routes::new(catalog.service()))), secret);
         claim_store(&store, &catalog, catalog.ready(config.first_admin_password).await?).await?;
-        if let Group::Fixed { addresses, .. } = &group {
+        if let Some((_, addresses)) = group.fixed() {
             await_leaders(&catalog, addresses).await;
         }
 
-        let history = History::start(store.clone());
+        make_ssh_key(&catalog).await?;
         let threads = cpu.threads();
         let services = Services {
             catalog: catalog.clone(),
             cluster: cluster.clone(),
             executor: executor.clone(),
             history: history.clone(),
+            workload,
             store: store.clone(),
             files,
             cpu: cpu.clone(),
@@ -172,7 +184,21 @@ impl Leader {
 }
 
 fn service_jobs() -> Vec<std::sync::Arc<dyn slipher_scheduler::Job>> {
-    vec![]
+    vec![
+        std::sync::Arc::new(slipher_autocopy::Watcher::default()),
+        std::sync::Arc::new(slipher_data_api::ExpireStatements),
+    ]
+}
+
+/// At the cluster's first start. Of several leaders, the first to commit makes it.
+async fn make_ssh_key(catalog: &CatalogHandle) -> Result<()> {
+    use slipher_catalog::{Parent, SshKey};
+    let key = slipher_sources::new_ssh_key()?;
+    let Ok(change) = catalog.current().create_resource(Parent::CLUSTER, SshKey::NAME, &key) else { return Ok(()) };
+    match catalog.commit(vec![change]).await {
+        Err(error) if error.state() != slipher_error::SqlState::SERIALIZATION_FAILURE => Err(error),
+        _ => Ok(()),
+    }
 }
 
 /// Comes before joining, as a leader that joined and then left would count against the majority.

@@ -156,6 +156,13 @@ impl Replica {
     }
 
     pub fn step(&mut self, message: Message) {
+        // It was meant for an earlier holder of this id, whose log is lost. Raft would panic at its commit index.
+        if message.msg_type == MessageType::MsgHeartbeat
+            && message.commit > 0
+            && self.node.raft.raft_log.last_index() == 0
+        {
+            return;
+        }
         // A message for another leader comes when ports have changed hands. Those that Raft refuses are sent again.
         if message.to == self.node.raft.id
             && let Err(error) = self.node.step(message)
