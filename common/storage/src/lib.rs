@@ -14,6 +14,8 @@ mod testing;
 pub use deletes::{Bitmap, decode_bitmap, encode_bitmap};
 pub use rows::{Piece, RowRef};
 pub use s3::{is_aws, s3_client, s3_error, s3_settings};
+pub use segment::chunk::with_dictionary;
+pub use segment::zone_union;
 pub use segment::{Advice, BLOCK_ROWS, Block, EncodedSegment, SegmentReader, advise, encode_segment};
 pub use staged::StagedFile;
 pub use statistics::{StatisticsCache, TableStatistics};

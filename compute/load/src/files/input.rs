@@ -4,36 +4,85 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::{Buf, Bytes};
 use object_store::aws::AmazonS3;
 use object_store::path::Path;
-use object_store::{GetOptions, ObjectStore};
+use object_store::{Attributes, GetOptions, ObjectStore};
 use slipher_error::{Error, Result, err};
 use slipher_plan::{CopyOptions, FilePlace, SourceFile};
-use slipher_storage::s3_error;
+use slipher_storage::{StagedFile, Store, s3_error};
 use tokio::runtime::Handle;
 
+use super::envelope::{Envelope, MasterKey, is_sealed};
+use super::hdfs;
 use super::local::{unreadable, version};
 use super::s3::{Buckets, parse_key};
 
 /// The most that one request of a sequential read takes from S3. A long request could time out, or fail unretried.
 const REQUEST_BYTES: u64 = 8 << 20;
 
-pub struct Opener(Buckets);
+pub struct Opener {
+    pub(super) buckets: Buckets,
+    master_key: Option<Arc<MasterKey>>,
+    /// Opened for the first staged file.
+    store: OnceLock<Result<Store>>,
+}
 
 impl Opener {
     pub fn new(options: &CopyOptions) -> Result<Self> {
-        Buckets::new(options).map(Self)
+        let master_key = options.source.master_key.as_ref().map(MasterKey::parse).transpose()?.map(Arc::new);
+        Ok(Self { buckets: Buckets::new(options)?, master_key, store: OnceLock::new() })
     }
 
     pub fn open(&self, file: &SourceFile) -> Result<Arc<Input>> {
         let source = match &file.place {
             FilePlace::Local(path) => Source::Local(File::open(path).map_err(|cause| unreadable(path, cause))?),
-            FilePlace::S3 { bucket, key } => Source::S3(self.0.client(bucket)?, parse_key(key)?),
+            FilePlace::S3 { bucket, key } => Source::S3(self.object(bucket, key, file)?, self.master_key.clone()),
+            FilePlace::Hdfs { host, path } => Source::Hdfs { host: host.clone(), path: path.clone() },
+            FilePlace::Staged { store, lease, id, .. } => {
+                let store = self.store.get_or_init(|| Store::open(store)).clone()?;
+                Source::Staged(StagedFile { store, lease: *lease, id: *id })
+            }
         };
         Ok(Arc::new(Input { file: file.clone(), source }))
+    }
+
+    /// The file with the size that it has once it is decrypted, which is the size that an [`Input`] goes by.
+    pub(super) async fn decrypted(&self, file: SourceFile) -> Result<SourceFile> {
+        let Some(master_key) = self.master_key.as_ref().filter(|_| file.bytes > 0) else { return Ok(file) };
+        let FilePlace::S3 { bucket, key } = &file.place else {
+            return Err(Error::not_supported("ENCRYPTED with a master key outside S3"));
+        };
+        let measure = async {
+            let (tail, attributes) = self.object(bucket, key, &file)?.get(Envelope::tail(file.bytes)).await?;
+            master_key.open(&attributes)?.plain_bytes(&tail, file.bytes)
+        };
+        let bytes = measure.await.map_err(|error| failed(&file, error))?;
+        Ok(SourceFile { bytes, ..file })
+    }
+
+    /// All of a listed file that says what to load, which may or may not be encrypted as the data is.
+    pub(super) async fn read_whole(&self, file: SourceFile) -> Result<Bytes> {
+        if let (FilePlace::S3 { bucket, key }, Some(master_key), 1..) = (&file.place, &self.master_key, file.bytes) {
+            let read = async {
+                let (stored, attributes) = self.object(bucket, key, &file)?.get(0..file.bytes).await?;
+                if !is_sealed(&attributes) {
+                    return Ok(stored);
+                }
+                let (envelope, tail) = (master_key.open(&attributes)?, Envelope::tail(stored.len() as u64));
+                let plain = 0..envelope.plain_bytes(&stored[tail.start as usize..], tail.end)?;
+                envelope.decrypt(&stored[..Envelope::stored_range(&plain).end as usize], &plain)
+            };
+            return read.await.map_err(|error| failed(&file, error));
+        }
+        let input = self.open(&file)?;
+        tokio::task::spawn_blocking(move || input.read(0..file.bytes)).await?
+    }
+
+    fn object(&self, bucket: &str, key: &str, file: &SourceFile) -> Result<Object> {
+        Ok(Object { client: self.buckets.client(bucket)?, key: parse_key(key)?, version: file.version.clone() })
     }
 }
 
@@ -45,32 +94,91 @@ pub struct Input {
 
 enum Source {
     Local(File),
-    S3(AmazonS3, Path),
+    S3(Object, Option<Arc<MasterKey>>),
+    Hdfs { host: String, path: String },
+    Staged(StagedFile),
+}
+
+/// One version of an object in S3.
+struct Object {
+    client: AmazonS3,
+    key: Path,
+    version: Option<String>,
+}
+
+impl Object {
+    async fn get(&self, range: Range<u64>) -> Result<(Bytes, Attributes)> {
+        let options = GetOptions { if_match: self.version.clone(), range: Some(range.into()), ..Default::default() };
+        let get = async {
+            let mut answer = self.client.get_opts(&self.key, options).await?;
+            let attributes = std::mem::take(&mut answer.attributes);
+            Ok((answer.bytes().await?, attributes))
+        };
+        get.await.map_err(|error| match error {
+            object_store::Error::Precondition { .. } => changed(),
+            error => s3_error(error),
+        })
+    }
+
+    async fn read(&self, range: Range<u64>, master_key: Option<&MasterKey>) -> Result<Bytes> {
+        if let Some(master_key) = master_key {
+            let (stored, attributes) = self.get(Envelope::stored_range(&range)).await?;
+            return master_key.open(&attributes)?.decrypt(&stored, &range);
+        }
+        let (bytes, attributes) = self.get(range).await?;
+        if is_sealed(&attributes) {
+            let error = err!(BAD_COPY_FILE_FORMAT, "it is encrypted with a master key");
+            return Err(error.with_hint("Add ENCRYPTED MASTER_SYMMETRIC_KEY 'key'."));
+        }
+        Ok(bytes)
+    }
+}
+
+fn changed() -> Error {
+    err!(IO_ERROR, "it changed while it was being loaded")
+}
+
+fn failed(file: &SourceFile, error: Error) -> Error {
+    error.context(format_args!("could not read \"{}\"", file.place))
 }
 
 impl Input {
+    /// Any file of this machine, for a client's own use. Statements get theirs from `FileAccess`.
+    pub fn local(path: &std::path::Path) -> Result<Arc<Self>> {
+        let opened = File::open(path).and_then(|file| Ok((file.metadata()?, file, path.canonicalize()?)));
+        let (metadata, file, resolved) = opened.map_err(|cause| unreadable(path, cause))?;
+        if !metadata.is_file() {
+            return Err(err!(WRONG_OBJECT_TYPE, "\"{}\" is not a regular file", path.display()));
+        }
+        let (place, version) = (FilePlace::Local(resolved), Some(version(&metadata)));
+        Ok(Arc::new(Self { file: SourceFile { place, bytes: metadata.len(), version }, source: Source::Local(file) }))
+    }
+
     pub fn is_remote(&self) -> bool {
-        matches!(self.source, Source::S3(..))
+        match &self.source {
+            Source::Local(_) => false,
+            Source::Staged(staged) => staged.store.folder().is_none(),
+            Source::S3(..) | Source::Hdfs { .. } => true,
+        }
     }
 
     /// `range` lies within the file.
     pub fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        match &self.source {
+        let length = (range.end - range.start) as usize;
+        let read = match &self.source {
             _ if range.is_empty() => Ok(Bytes::new()),
             Source::Local(file) => {
-                let mut bytes = vec![0; (range.end - range.start) as usize];
-                self.read_local(file, range.start, &mut bytes).map(|()| bytes.into())
+                let mut bytes = vec![0; length];
+                return self.read_local(file, range.start, &mut bytes).map(|()| bytes.into());
             }
-            Source::S3(client, key) => {
-                let options =
-                    GetOptions { if_match: self.file.version.clone(), range: Some(range.into()), ..Default::default() };
-                let bytes = Handle::current().block_on(async { client.get_opts(key, options).await?.bytes().await });
-                bytes.map_err(|error| match error {
-                    object_store::Error::Precondition { .. } => self.changed(),
-                    error => self.failed(s3_error(error)),
-                })
-            }
-        }
+            Source::S3(object, master_key) => Handle::current().block_on(object.read(range, master_key.as_deref())),
+            Source::Hdfs { host, path } => Handle::current().block_on(async {
+                let (bytes, version) = hdfs::read(host, path, range).await?;
+                if version == self.file.version && bytes.len() == length { Ok(bytes) } else { Err(changed()) }
+            }),
+            Source::Staged(staged) => Handle::current().block_on(staged.read(range)),
+        };
+        read.map_err(|error| failed(&self.file, error))
     }
 
     /// Reads `range` from start to end.
@@ -81,17 +189,9 @@ impl Input {
     fn read_local(&self, file: &File, offset: u64, buffer: &mut [u8]) -> Result<()> {
         let read = file.read_exact_at(buffer, offset);
         if Some(version(&file.metadata()?)) != self.file.version {
-            return Err(self.changed());
+            return Err(failed(&self.file, changed()));
         }
-        read.map_err(|cause| self.failed(cause.into()))
-    }
-
-    fn changed(&self) -> Error {
-        err!(IO_ERROR, "\"{}\" changed while it was being loaded", self.file.place)
-    }
-
-    fn failed(&self, error: Error) -> Error {
-        error.context(format_args!("could not read \"{}\"", self.file.place))
+        read.map_err(|cause| failed(&self.file, cause.into()))
     }
 }
 

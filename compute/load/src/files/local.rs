@@ -5,7 +5,7 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use slipher_error::{Error, Result, bail, err};
 use slipher_plan::{FilePlace, SourceFile};
@@ -63,6 +63,28 @@ impl Roots {
         Ok(Found { files, hidden })
     }
 
+    /// `prefix` with its folder resolved, if files whose paths start with it may be made, replaced and removed.
+    pub fn writable(&self, prefix: &str) -> Result<PathBuf> {
+        let (folder, start) = prefix.split_at(prefix.rfind('/').map_or(0, |slash| slash + 1));
+        let (written, folder) = (Path::new(prefix), Path::new(folder));
+        let existing = folder.ancestors().find_map(|ancestor| Some((ancestor, ancestor.canonicalize().ok()?)));
+        let (existing, mut resolved) = existing.unwrap_or((folder, PathBuf::new()));
+        let missing = folder.strip_prefix(existing).unwrap_or(folder);
+        if prefix.contains('\0') || !missing.components().all(|step| matches!(step, Component::Normal(_))) {
+            bail!(INVALID_PARAMETER_VALUE, "\"{}\" is not a usable path", prefix.escape_debug());
+        }
+        resolved.extend(missing);
+        self.check(&resolved, written)?;
+        let resolved = resolved.join(start);
+        if self.private.iter().any(|own| own.as_os_str().as_bytes().starts_with(resolved.as_os_str().as_bytes())) {
+            bail!(
+                INSUFFICIENT_PRIVILEGE,
+                "\"{prefix}\" matches the cluster's own files, which no statement may change"
+            );
+        }
+        Ok(resolved)
+    }
+
     fn allows(&self, resolved: &Path) -> bool {
         self.allowed.iter().any(|root| resolved.starts_with(root))
     }
@@ -71,7 +93,7 @@ impl Roots {
         let written = written.display();
         if !self.allows(resolved) {
             let error = err!(INSUFFICIENT_PRIVILEGE, "\"{written}\" is not below a file root");
-            return Err(error.with_hint("Start the server with --file-root DIR to let statements read that folder."));
+            return Err(error.with_hint("Start the server with --file-root DIR to let statements use that folder."));
         }
         if self.private.iter().any(|folder| resolved.starts_with(folder)) {
             bail!(

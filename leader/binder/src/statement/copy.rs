@@ -1,45 +1,22 @@
 //! COPY and its options.
 
 use itertools::Itertools;
-use slipher_catalog::{Column, Object, Privilege};
+use slipher_catalog::Column;
 use slipher_error::{Error, Result, bail, err};
 use slipher_parser::{CopyArgument, CopyFrom, CopyOption};
-use slipher_plan::{Authorization, Compression, CopyOptions, Expr, FileFormat, Secret};
+use slipher_plan::{Compression, CopyOptions, Expr, FieldMapping, FileFormat, TextEncoding};
 
 use crate::binder::Binder;
 use crate::{Action, CopyInto};
 
-/// Redshift's options that are not built.
-const OTHER_OPTIONS: &[&str] = &[
-    "ACCEPTANYDATE",
-    "ACCEPTINVCHARS",
-    "AVRO",
-    "BZIP2",
-    "COMPROWS",
-    "ENCODING",
-    "ENCRYPTED",
-    "ESCAPE",
-    "FIXEDWIDTH",
-    "IGNOREALLERRORS",
-    "JOB",
-    "JSON",
-    "KMS_KEY_ID",
-    "LZOP",
-    "MASTER_SYMMETRIC_KEY",
-    "MAXERROR",
-    "NOLOAD",
-    "ORC",
-    "READRATIO",
-    "REMOVEQUOTES",
-    "SERIALIZETOJSON",
-    "SHAPEFILE",
-    "SSH",
-    "TRIMBLANKS",
-];
+const MAX_ERRORS: u64 = 100_000;
 
 /// Of each set, one option at most may be given.
-const ALTERNATIVES: &[&[&str]] =
-    &[&["CSV", "PARQUET"], &["GZIP", "ZSTD"], &["IAM_ROLE", "CREDENTIALS", "ACCESS_KEY_ID"]];
+const ALTERNATIVES: &[&[&str]] = &[
+    &["AVRO", "CSV", "FIXEDWIDTH", "JSON", "ORC", "PARQUET"],
+    &["BZIP2", "GZIP", "LZOP", "ZSTD"],
+    &["MAXERROR", "IGNOREALLERRORS"],
+];
 
 impl Binder<'_> {
     pub(super) fn copy_into(&self, CopyFrom { table, columns, url, options }: &CopyFrom) -> Result<Action> {
@@ -58,49 +35,46 @@ impl Binder<'_> {
             }
         };
         let row = layout.columns.iter().map(value).collect::<Result<_>>()?;
-        let options = copy_options(options)?;
-        if !url.starts_with("s3://") || !brings_keys(&options.authorization) {
-            self.require(Privilege::AssumeRole, assumed_role(url, &options.authorization));
-        }
+        let options = self.source_options(url, options, copy_options)?;
         Ok(Action::Copy(Box::new(CopyInto { table: layout, url: url.clone(), options, generated, read, row })))
     }
 }
 
-/// The server's files count as its default role. CREDENTIALS may name any role.
-fn assumed_role(url: &str, authorization: &Authorization) -> Object {
-    match authorization {
-        Authorization::Role(arn) if url.starts_with("s3://") => Object::iam_role(arn),
-        Authorization::Credentials(_) if url.starts_with("s3://") => Object::Cluster,
-        _ => Object::iam_role("default"),
-    }
-}
-
-fn brings_keys(authorization: &Authorization) -> bool {
-    match authorization {
-        Authorization::Keys { .. } => true,
-        Authorization::Credentials(text) => !text.expose().to_ascii_lowercase().contains("aws_iam_role"),
-        Authorization::Server | Authorization::Role(_) => false,
-    }
-}
-
-fn copy_options(written: &[CopyOption]) -> Result<CopyOptions> {
+/// Each comes with its place among all that were written.
+fn copy_options(written: &[(usize, CopyOption)]) -> Result<CopyOptions> {
     let mut options = CopyOptions::default();
-    let (mut access_key_id, mut secret_access_key, mut session_token) = (None, None, None);
-    for (index, CopyOption { name, argument }) in written.iter().enumerate() {
+    for (index, CopyOption { name, argument }) in written {
         use CopyArgument::{Number, Text, Word};
-        let secret = |text: &String| Secret::from(text.clone());
         match (name.as_str(), argument) {
-            ("IAM_ROLE", Some(Word(word))) if word == "DEFAULT" => {}
-            ("IAM_ROLE", Some(Text(role))) if role.eq_ignore_ascii_case("default") => {}
-            ("IAM_ROLE", Some(Text(role))) => options.authorization = Authorization::Role(role.clone()),
-            ("CREDENTIALS", Some(Text(text))) => options.authorization = Authorization::Credentials(secret(text)),
-            ("ACCESS_KEY_ID", Some(Text(text))) => access_key_id = Some(secret(text)),
-            ("SECRET_ACCESS_KEY", Some(Text(text))) => secret_access_key = Some(secret(text)),
-            ("SESSION_TOKEN", Some(Text(text))) => session_token = Some(secret(text)),
             ("REGION", Some(Text(text))) => options.region = Some(text.clone()),
             ("MANIFEST", None) => options.manifest = true,
             ("CSV", None) => options.format = FileFormat::Csv,
             ("PARQUET", None) => options.format = FileFormat::Parquet,
+            ("ORC", None) => options.format = FileFormat::Orc,
+            ("FIXEDWIDTH", Some(Text(text))) => {
+                (options.format, options.widths) = (FileFormat::FixedWidth, Some(text.clone()));
+            }
+            ("JSON" | "AVRO", None | Some(Text(_))) => {
+                options.format = if name == "JSON" { FileFormat::Json } else { FileFormat::Avro };
+                if let Some(Text(text)) = argument {
+                    options.mapping = field_mapping(name, text)?;
+                }
+            }
+            ("BZIP2", None) => options.compression = Some(Compression::Bzip2),
+            ("LZOP", None) => options.compression = Some(Compression::Lzop),
+            ("ENCODING", Some(Word(word) | Text(word))) => options.encoding = text_encoding(word)?,
+            ("ESCAPE", None) => options.escape = true,
+            ("REMOVEQUOTES", None) => options.remove_quotes = true,
+            ("TRIMBLANKS", None) => options.trim_blanks = true,
+            ("ACCEPTANYDATE", None) => options.accept_any_date = true,
+            ("ACCEPTINVCHARS", None) => options.replacement = Some("?".into()),
+            ("ACCEPTINVCHARS", Some(Text(text))) => options.replacement = Some(text.clone()),
+            ("SERIALIZETOJSON", None) => options.serialize_to_json = true,
+            ("STRIP_OUTER_ARRAY", None) => options.strip_outer_array = true,
+            ("MAXERROR", Some(Number(rows @ ..=MAX_ERRORS))) => options.max_errors = *rows,
+            ("MAXERROR", Some(Number(_))) => bail!(INVALID_PARAMETER_VALUE, "MAXERROR is at most {MAX_ERRORS}"),
+            ("IGNOREALLERRORS", None) => options.max_errors = u64::MAX,
+            ("NOLOAD", None) => options.no_load = true,
             ("GZIP", None) => options.compression = Some(Compression::Gzip),
             ("ZSTD", None) => options.compression = Some(Compression::Zstd),
             ("DELIMITER", Some(Text(text))) => options.delimiter = Some(text.clone()),
@@ -118,15 +92,12 @@ fn copy_options(written: &[CopyOption]) -> Result<CopyOptions> {
             // It decides which columns are read.
             ("EXPLICIT_IDS", None) => {}
             // Every load is compressed and gathers statistics.
-            ("COMPUPDATE" | "STATUPDATE", None | Some(Word(_))) => {}
-            // The defaults.
-            ("MAXERROR", Some(Number(0))) => {}
-            ("ENCODING", Some(Word(word))) if word == "UTF8" => {}
+            ("COMPUPDATE" | "STATUPDATE", None | Some(Word(_))) | ("COMPROWS", Some(Number(_))) => {}
             ("HEADER", _) => {
                 let error = err!(SYNTAX_ERROR, "COPY has no option HEADER");
                 return Err(error.with_hint("IGNOREHEADER 1 skips the first line of each file."));
             }
-            (name, _) if OTHER_OPTIONS.contains(&name) => {
+            ("SHAPEFILE", _) => {
                 return Err(Error::not_supported(format_args!("COPY with {name}")));
             }
             // Not named, as it may be a key that lacks its quotes.
@@ -134,18 +105,35 @@ fn copy_options(written: &[CopyOption]) -> Result<CopyOptions> {
         }
     }
     check_repeats(written)?;
-    match (access_key_id, secret_access_key, session_token) {
-        (Some(access_key_id), Some(secret_access_key), session_token) => {
-            options.authorization = Authorization::Keys { access_key_id, secret_access_key, session_token };
-        }
-        (None, None, None) => {}
-        _ => bail!(SYNTAX_ERROR, "ACCESS_KEY_ID and SECRET_ACCESS_KEY must be given together"),
-    }
     Ok(options)
 }
 
-fn check_repeats(written: &[CopyOption]) -> Result<()> {
-    let names = || written.iter().map(|option| option.name.as_str());
+fn field_mapping(format: &str, written: &str) -> Result<FieldMapping> {
+    Ok(match written.to_ascii_lowercase().split_whitespace().collect::<Vec<_>>()[..] {
+        ["auto"] => FieldMapping::Auto,
+        ["auto", "ignorecase"] => FieldMapping::IgnoreCase,
+        ["noshred"] => FieldMapping::NoShred,
+        _ if written.starts_with("s3://") || written.starts_with("file://") => FieldMapping::PathsFile(written.into()),
+        _ => bail!(
+            INVALID_PARAMETER_VALUE,
+            "{format} takes 'auto', 'auto ignorecase', 'noshred' or the URL of a JSONPaths file"
+        ),
+    })
+}
+
+fn text_encoding(name: &str) -> Result<TextEncoding> {
+    Ok(match name.to_ascii_uppercase().replace('-', "").as_str() {
+        "UTF8" => TextEncoding::Utf8,
+        "UTF16" => TextEncoding::Utf16,
+        "UTF16LE" => TextEncoding::Utf16Le,
+        "UTF16BE" => TextEncoding::Utf16Be,
+        "ISO88591" => TextEncoding::Iso88591,
+        _ => bail!(INVALID_PARAMETER_VALUE, "ENCODING takes UTF8, UTF16, UTF16LE, UTF16BE or ISO88591"),
+    })
+}
+
+fn check_repeats(written: &[(usize, CopyOption)]) -> Result<()> {
+    let names = || written.iter().map(|(_, option)| option.name.as_str());
     if let Some(name) = names().duplicates().next() {
         bail!(SYNTAX_ERROR, "{name} is given more than once");
     }

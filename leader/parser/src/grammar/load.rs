@@ -3,8 +3,8 @@
 use slipher_error::err;
 use sqlparser::tokenizer::Token;
 
-use super::{Grammar, Parsed, not_supported};
-use crate::{CopyArgument, CopyFrom, CopyOption, Insert};
+use super::{Grammar, Parsed};
+use crate::{CopyArgument, CopyFrom, CopyOption, Insert, Kind};
 
 impl Grammar<'_> {
     pub(super) fn insert(&mut self) -> Parsed<Insert> {
@@ -15,28 +15,29 @@ impl Grammar<'_> {
         Ok(Insert { table, columns, source })
     }
 
-    pub(super) fn copy(&mut self) -> Parsed<CopyFrom> {
+    pub(super) fn copy(&mut self) -> Parsed<Kind> {
         if self.at_query() {
-            return not_supported("COPY of a query");
+            return self.copy_of_query();
         }
-        self.refuse("COPY", &["JOB ALTER", "JOB DROP", "JOB LIST", "JOB RUN", "JOB SHOW"])?;
         let table = self.object_name()?;
         let columns = self.column_list()?;
-        self.refuse("COPY", &["TO", "FROM STDIN"])?;
+        if let Some(kind) = self.copy_with_client(&table, &columns)? {
+            return Ok(kind);
+        }
         self.one_of(&["FROM"])?;
         let url = self.string()?;
         let mut options = Vec::new();
-        while !self.at_end() {
+        while !self.at_end() && !self.at("JOB CREATE") {
             self.take("WITH");
             if self.take("FORMAT") {
                 self.take("AS");
             }
             options.push(self.copy_option()?);
         }
-        Ok(CopyFrom { table, columns, url, options })
+        Ok(Kind::Copy(CopyFrom { table, columns, url, options }))
     }
 
-    fn copy_option(&mut self) -> Parsed<CopyOption> {
+    pub(super) fn copy_option(&mut self) -> Parsed<CopyOption> {
         let name = match &self.parser.peek_token_ref().token {
             Token::Word(word) if word.quote_style.is_none() => word.value.to_ascii_uppercase(),
             Token::LParen => {
@@ -53,7 +54,10 @@ impl Grammar<'_> {
             Token::SingleQuotedString(_) => Some(CopyArgument::Text(self.string()?)),
             Token::Number(..) => Some(CopyArgument::Number(self.parser.parse_literal_uint()?)),
             _ => self
-                .take_any(&["DEFAULT", "ON", "OFF", "TRUE", "FALSE", "PRESET", "UTF8"])
+                .take_any(&[
+                    "DEFAULT", "ON", "OFF", "TRUE", "FALSE", "PRESET", "UTF8", "UTF16", "UTF16LE", "UTF16BE",
+                    "ISO88591",
+                ])
                 .map(|word| CopyArgument::Word(word.into())),
         };
         Ok(CopyOption { name, argument })

@@ -1,0 +1,110 @@
+//! `slipher load`: infers a table from a file on this machine, and sends the file with COPY FROM STDIN.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use futures::TryStreamExt;
+use indicatif::{ProgressBar, ProgressStyle};
+use itertools::Itertools;
+use slipher_load::{Inferred, Input, infer};
+use slipher_parser::{quote_identifier, quote_literal};
+use slipher_plan::{CopyOptions, FileFormat};
+use tokio_util::io::ReaderStream;
+
+use crate::arguments::LoadArgs;
+use crate::shell::{self, Connection};
+
+/// The types hold every value in so much of a file's start.
+const SAMPLE_BYTES: u64 = 256 << 20;
+const CHUNK_BYTES: usize = 1 << 20;
+const MAX_NAME_BYTES: usize = 120;
+const PROGRESS: &str = "{bar:40} {bytes}/{total_bytes}, {bytes_per_sec}, {eta} left {msg}";
+
+/// The table and its rows commit together, so a load that fails leaves nothing.
+pub async fn run(args: LoadArgs) -> Result<()> {
+    let connection = shell::connect(&args.connect).await?;
+    let input = Input::local(&args.path)?;
+    let bytes = input.file.bytes;
+    let inferred = tokio::task::spawn_blocking(move || infer(&input, SAMPLE_BYTES)).await??;
+    let table = match args.table {
+        Some(table) => table.split('.').map(quote_identifier).join("."),
+        None => quote_identifier(&table_name(&args.path)?),
+    };
+    connection.execute("BEGIN").await?;
+    let columns = match connection.columns_of(&table).await? {
+        Some(existing) => column_list(&inferred, &existing, &table)?,
+        None => {
+            // The look-up has failed the transaction.
+            let create = create_table(&table, &inferred);
+            connection.execute(&format!("ROLLBACK; BEGIN; {create}")).await?;
+            println!("{create};");
+            String::new()
+        }
+    };
+    let copy = format!("COPY {table}{columns} FROM STDIN {}", clauses(&inferred.options));
+    let rows = send(&connection, &copy, &args.path, bytes).await?;
+    connection.execute("COMMIT").await?;
+    println!("Loaded {rows} row{} into {table}", if rows == 1 { "" } else { "s" });
+    Ok(())
+}
+
+async fn send(connection: &Connection, copy: &str, path: &Path, bytes: u64) -> Result<u64> {
+    let file = tokio::fs::File::open(path).await.with_context(|| format!("cannot read {}", path.display()))?;
+    let progress = ProgressBar::new(bytes).with_style(ProgressStyle::with_template(PROGRESS)?);
+    let chunks = ReaderStream::with_capacity(file, CHUNK_BYTES).inspect_ok(|chunk| {
+        progress.inc(chunk.len() as u64);
+        if progress.position() == bytes {
+            progress.set_message("(the server is loading it)");
+        }
+    });
+    let rows = connection.upload(copy, chunks).await;
+    progress.finish_and_clear();
+    rows
+}
+
+/// `Sales 2024.csv.gz` gives `sales_2024`.
+fn table_name(path: &Path) -> Result<String> {
+    let stem = path.file_prefix().and_then(|stem| stem.to_str()).unwrap_or_default().to_lowercase();
+    let name = stem.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).join("_");
+    ensure!(!name.is_empty(), "the file's name gives no name for a table: use --table");
+    Ok(name[..name.floor_char_boundary(MAX_NAME_BYTES)].to_owned())
+}
+
+fn create_table(table: &str, inferred: &Inferred) -> String {
+    let column =
+        |(name, shape): &(String, slipher_load::Shape)| format!("  {} {}", quote_identifier(name), shape.sql_type());
+    format!("CREATE TABLE {table} (\n{}\n)", inferred.columns.iter().map(column).join(",\n"))
+}
+
+/// For a table that exists. Fields with names go to the columns of those names, and others go by position.
+fn column_list(inferred: &Inferred, existing: &[String], table: &str) -> Result<String> {
+    let names = || inferred.columns.iter().map(|(name, _)| name);
+    if names().enumerate().all(|(at, name)| *name == format!("col{at}")) {
+        return Ok(String::new());
+    }
+    let column = |name: &String| {
+        let found = existing.iter().find(|column| column.eq_ignore_ascii_case(name));
+        found.map(|column| quote_identifier(column)).with_context(|| format!("{table} has no column \"{name}\""))
+    };
+    Ok(format!(" ({})", names().map(column).collect::<Result<Vec<_>>>()?.join(", ")))
+}
+
+fn clauses(options: &CopyOptions) -> String {
+    let name = |option: &dyn std::fmt::Debug| format!("{option:?}").to_uppercase();
+    let mut clauses = vec![match options.format {
+        FileFormat::Json | FileFormat::Avro => format!("{} 'auto ignorecase'", name(&options.format)),
+        FileFormat::Parquet | FileFormat::Orc => format!("{} SERIALIZETOJSON", name(&options.format)),
+        _ => format!("CSV EMPTYASNULL IGNOREHEADER {}", options.ignore_header),
+    }];
+    if matches!(options.format, FileFormat::Csv | FileFormat::Json) {
+        clauses.push(format!("ENCODING {}", name(&options.encoding)));
+    }
+    clauses.extend(options.compression.map(|compression| name(&compression)));
+    let texts =
+        [("DELIMITER", &options.delimiter), ("DATEFORMAT", &options.date_format), ("TIMEFORMAT", &options.time_format)];
+    clauses
+        .extend(texts.iter().filter_map(|(option, text)| Some(format!("{option} {}", quote_literal(text.as_ref()?)))));
+    let flags = [("IGNOREBLANKLINES", options.ignore_blank_lines), ("STRIP_OUTER_ARRAY", options.strip_outer_array)];
+    clauses.extend(flags.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| (*flag).to_owned()));
+    clauses.join(" ")
+}

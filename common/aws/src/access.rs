@@ -1,0 +1,23 @@
+//! Who may use the server's credentials and its files. Hosts are for `slipher_parameters::require_host`.
+
+use slipher_catalog::{Catalog, Object, Privilege, UserId};
+use slipher_error::Result;
+use slipher_plan::Authorization;
+
+use crate::identity::Identity;
+
+/// The roles on which a user needs ASSUMEROLE to reach `url` with `authorization`: none with keys of their own. The
+/// server's files count as its default role. For a service that has no URL, give an empty one.
+pub fn roles_used(url: &str, authorization: &Authorization) -> Result<Vec<Object>> {
+    let is_local = url.get(..5).is_some_and(|scheme| scheme.eq_ignore_ascii_case("file:"));
+    Ok(match Identity::of(authorization)? {
+        Identity::Roles(chain) if !is_local => chain.iter().map(|arn| Object::iam_role(arn)).collect(),
+        Identity::Keys(_) if !is_local => Vec::new(),
+        _ => vec![Object::iam_role("default")],
+    })
+}
+
+/// Requires [`roles_used`] for reading, where no binder has.
+pub fn require_roles(catalog: &Catalog, user: UserId, url: &str, authorization: &Authorization) -> Result<()> {
+    roles_used(url, authorization)?.into_iter().try_for_each(|role| catalog.require(user, Privilege::AssumeRole, role))
+}
