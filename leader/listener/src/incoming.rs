@@ -3,38 +3,45 @@
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Fuse, FusedFuture};
 use slipher_error::Result;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
+use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tonic::transport::server::Connected;
 
 use crate::{LOGIN_TIMEOUT, Listener, Permit, Stream};
 
 /// What a call knows of its connection.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Peer {
     /// An error if the connection should be encrypted and is not.
     pub encryption: Result<()>,
-    authenticated: Arc<AtomicBool>,
+    /// When the connection is to be closed, if ever.
+    deadline: watch::Sender<Option<Instant>>,
 }
 
 impl Peer {
     /// Keeps the connection open beyond the time to log in.
     pub fn mark_authenticated(&self) {
-        self.authenticated.store(true, Ordering::Relaxed);
+        self.deadline.send_replace(None);
+    }
+
+    /// For a protocol in which each request proves itself, so that a connection that stalls between two is closed.
+    pub fn keep_open_for(&self, time: Duration) {
+        self.deadline.send_replace(Some(Instant::now() + time));
     }
 }
 
 pub struct Connection {
     stream: Stream,
     peer: Peer,
-    /// Ready when the server stops, or the client has not logged in in time.
+    /// Ready when the server stops, or the peer's deadline has passed.
     end: Fuse<BoxFuture<'static, ()>>,
     _permit: Permit,
 }
@@ -48,8 +55,8 @@ pub fn incoming(listener: Arc<Listener>, stop: CancellationToken) -> mpsc::Recei
             tokio::spawn(async move {
                 if let Ok(Ok(stream)) = tokio::time::timeout(LOGIN_TIMEOUT, listener.detect_tls(socket)).await {
                     let encryption = listener.check_encryption(&stream, address);
-                    let peer = Peer { encryption, authenticated: Arc::default() };
-                    let end = end(peer.authenticated.clone(), stop).boxed().fuse();
+                    let peer = Peer { encryption, deadline: watch::Sender::new(Some(Instant::now() + LOGIN_TIMEOUT)) };
+                    let end = end(peer.deadline.subscribe(), stop).boxed().fuse();
                     sender.send(Connection { stream, peer, end, _permit: permit }).await.ok();
                 }
             });
@@ -58,10 +65,20 @@ pub fn incoming(listener: Arc<Listener>, stop: CancellationToken) -> mpsc::Recei
     receiver
 }
 
-async fn end(authenticated: Arc<AtomicBool>, stop: CancellationToken) {
-    stop.run_until_cancelled(tokio::time::sleep(LOGIN_TIMEOUT)).await;
-    if authenticated.load(Ordering::Relaxed) {
-        stop.cancelled().await;
+async fn end(deadline: watch::Receiver<Option<Instant>>, stop: CancellationToken) {
+    while !stop.is_cancelled() {
+        let current = *deadline.borrow();
+        match current {
+            Some(time) if time <= Instant::now() => return,
+            Some(time) => _ = stop.run_until_cancelled(tokio::time::sleep_until(time)).await,
+            None => stop.cancelled().await,
+        }
+    }
+}
+
+impl Connection {
+    pub fn peer(&self) -> &Peer {
+        &self.peer
     }
 }
 
@@ -85,6 +102,19 @@ impl AsyncRead for Connection {
 impl AsyncWrite for Connection {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         Pin::new(&mut self.stream).poll_write(cx, bytes)
+    }
+
+    /// Lets HTTP/2 send a frame's header and its payload with one system call.
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        slices: &[io::IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.stream).poll_write_vectored(cx, slices)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.stream.is_write_vectored()
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {

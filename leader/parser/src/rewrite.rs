@@ -17,7 +17,10 @@ const SECRET_WORDS: &[&str] =
     &["ACCESS_KEY_ID", "CREDENTIALS", "MASTER_SYMMETRIC_KEY", "PASSWORD", "SECRET_ACCESS_KEY", "SESSION_TOKEN"];
 
 /// The other words that COPY's options are shown with. One that is missing here only makes more be masked.
-const COPY_WORDS: &str = "ACCEPTANYDATE ACCEPTINVCHARS AS AVRO BLANKSASNULL BZIP2 COMPROWS COMPUPDATE CSV DATEFORMAT \
+const COPY_WORDS: &str = "ADDQUOTES ALLOWOVERWRITE AUTO CLEANPATH ENCRYPTED EXTENSION GB INCLUDE KMS_KEY_ID MAXFILESIZE \
+    MB PARALLEL READRATIO ROWGROUPSIZE SSH VERBOSE \
+    IGNOREALLERRORS ISO88591 SERIALIZETOJSON SHAPEFILE STRIP_OUTER_ARRAY UTF16 UTF16BE UTF16LE \
+    ACCEPTANYDATE ACCEPTINVCHARS AS AVRO BLANKSASNULL BZIP2 COMPROWS COMPUPDATE CSV DATEFORMAT \
     DEFAULT DELIMITER EMPTYASNULL ENCODING ESCAPE EXPLICIT_IDS FALSE FILLRECORD FIXEDWIDTH FORMAT GZIP HEADER IAM_ROLE \
     IGNOREBLANKLINES IGNOREHEADER JSON LZOP MANIFEST MAXERROR NOLOAD NULL OFF ON ORC PARQUET PRESET QUOTE REGION \
     REMOVEQUOTES ROUNDEC STATUPDATE TIMEFORMAT TRIMBLANKS TRUE TRUNCATECOLUMNS UTF8 WITH ZSTD";
@@ -29,6 +32,16 @@ pub fn is_word(token: &TokenWithSpan, words: &[&str]) -> bool {
 
 pub fn quote_identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+pub fn quote_literal(text: &str) -> String {
+    format!("'{}'", text.replace('\\', r"\\").replace('\'', "''"))
+}
+
+/// Whether text, which need not be a whole statement, has a word that a secret follows.
+pub fn mentions_secret(text: &str) -> bool {
+    let upper = text.to_ascii_uppercase();
+    SECRET_WORDS.iter().any(|word| upper.contains(word))
 }
 
 /// `sql[whole]`, with the given ranges replaced. They are in order.
@@ -65,19 +78,24 @@ pub fn without_secrets(sql: &str, tokens: &[TokenWithSpan]) -> Option<String> {
     (!secrets.is_empty()).then(|| splice(sql, extent(tokens), secrets))
 }
 
-/// The parts of a COPY where a mistake may have put a key: strings that look as if they held one, and everything from
+/// The parts of a COPY or an UNLOAD where a mistake may have put a key: strings that look as if they held one, and everything from
 /// the first unknown word on, which may be a misspelt option or a key that lacks its quotes.
 fn misplaced_secrets(tokens: &[TokenWithSpan]) -> Vec<Range<usize>> {
-    if !tokens.iter().take(4).any(|token| is_word(token, &["COPY"])) {
+    if !tokens.iter().take(4).any(|token| is_word(token, &["COPY", "UNLOAD"])) {
         return Vec::new();
     }
-    let is_source =
-        |pair: &[TokenWithSpan]| is_word(&pair[0], &["FROM"]) && matches!(pair[1].token, Token::SingleQuotedString(_));
+    let is_source = |pair: &[TokenWithSpan]| {
+        is_word(&pair[0], &["FROM", "TO"]) && matches!(pair[1].token, Token::SingleQuotedString(_))
+    };
     let Some(from) = tokens.windows(2).position(is_source) else { return Vec::new() };
     let known: Vec<_> = COPY_WORDS.split(' ').chain(SECRET_WORDS.iter().copied()).collect();
     let mut found = Vec::new();
+    // Whether the words are names: those of PARTITION BY, up to its parenthesis, or that of a job.
+    let mut in_names = false;
     for token in &tokens[from + 1..] {
         match &token.token {
+            Token::RParen => in_names = false,
+            Token::Word(_) if in_names || is_word(token, &["JOB", "PARTITION"]) => in_names = true,
             Token::SingleQuotedString(text) if may_hold_key(text) => found.push(range(token.span)),
             Token::Word(_) if !is_word(token, &known) => {
                 found.push(range(token.span).start..extent(tokens).end);

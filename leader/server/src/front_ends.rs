@@ -54,8 +54,8 @@ async fn serve(
     };
     tokio::try_join!(
         tokio::spawn(slipher_postgres::serve(adopt(ports.postgres)?, sessions.clone(), stop.clone())),
-        tokio::spawn(slipher_flight::serve(adopt(ports.flight)?, sessions, stop.clone())),
-        tokio::spawn(crate::http::serve(adopt(ports.http)?, health, stop)),
+        tokio::spawn(slipher_flight::serve(adopt(ports.flight)?, sessions.clone(), stop.clone())),
+        tokio::spawn(crate::http::serve(adopt(ports.http)?, sessions, health, stop)),
     )?;
     Ok(())
 }

@@ -8,9 +8,11 @@ use axum::Router;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::get;
+use axum::serve::ListenerExt;
 use slipher_cluster::ClusterHandle;
 use slipher_consensus::CatalogHandle;
-use slipher_listener::{Connection, Listener, incoming};
+use slipher_listener::{Connection, Listener, Peer, incoming};
+use slipher_session::Sessions;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
@@ -36,26 +38,32 @@ async fn check(State(health): State<Health>) -> (StatusCode, &'static str) {
     }
 }
 
-pub(crate) async fn serve(listener: Listener, health: Health, stop: CancellationToken) {
+pub(crate) async fn serve(listener: Listener, sessions: Sessions, health: Health, stop: CancellationToken) {
     let connections = Connections(incoming(Arc::new(listener), stop.clone()));
-    let serving = axum::serve(connections, Router::new().route("/health", get(check)).with_state(health));
+    let apis = slipher_aws_front::route(health.catalog.clone(), aws_services(sessions));
+    let routes = Router::new().route("/health", get(check)).with_state(health).route("/", apis);
+    // Only a tapped listener lends its address, here the peer, to requests.
+    let serving = axum::serve(connections.tap_io(|_| {}), routes.into_make_service_with_connect_info::<Peer>());
     stop.run_until_cancelled(serving.into_future()).await;
+}
+
+fn aws_services(sessions: Sessions) -> Vec<Box<dyn slipher_aws_front::Service>> {
+    vec![Box::new(slipher_data_api::DataApi::start(sessions))]
 }
 
 struct Connections(mpsc::Receiver<Connection>);
 
 impl axum::serve::Listener for Connections {
     type Io = Connection;
-    type Addr = ();
+    type Addr = Peer;
 
-    async fn accept(&mut self) -> (Connection, ()) {
-        match self.0.recv().await {
-            Some(connection) => (connection, ()),
-            None => std::future::pending().await,
-        }
+    async fn accept(&mut self) -> (Connection, Peer) {
+        let Some(connection) = self.0.recv().await else { return std::future::pending().await };
+        let peer = connection.peer().clone();
+        (connection, peer)
     }
 
-    fn local_addr(&self) -> io::Result<()> {
-        Ok(())
+    fn local_addr(&self) -> io::Result<Peer> {
+        Err(io::ErrorKind::Unsupported.into())
     }
 }

@@ -7,12 +7,14 @@
 //! one in `Record::object`. Its grants then come with it and go with it.
 
 mod check;
+mod key;
 mod privilege;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
+pub use key::AccessKey;
 pub use privilege::{Defaults, DefaultsKind, Object, Privilege};
 
 use crate::named::Named;

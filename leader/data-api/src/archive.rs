@@ -1,0 +1,175 @@
+//! The Data API's blobs in the cluster's store.
+//!
+//! What belongs to a statement lies in the folder of the eight hours in which it was submitted, and expires with that.
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use slipher_catalog::{NodeId, UserId};
+use slipher_error::{Error, Result};
+use slipher_io::{Format, corrupted};
+use slipher_scheduler::{Config, Job};
+use slipher_storage::Store;
+
+use crate::HOUR;
+use crate::id::StatementId;
+use crate::record::Record;
+
+const FOLDER: &str = "data-api";
+const PERIOD: i64 = 8 * HOUR;
+pub const LONGEST_RUN: i64 = 24 * HOUR;
+/// From a statement's end.
+pub const RETENTION: i64 = 24 * HOUR;
+const TOKEN_LIFE: i64 = PERIOD;
+
+pub struct Archive(pub Store);
+
+/// What a client token was first used for.
+#[derive(Serialize, Deserialize)]
+pub struct TokenUse {
+    pub statement: StatementId,
+    /// A digest.
+    pub request: String,
+}
+
+fn period(time: i64) -> String {
+    format!("{FOLDER}/{}", time / PERIOD)
+}
+
+/// The earliest time at which a statement that is still kept can have been submitted.
+fn horizon(now: i64) -> i64 {
+    now - LONGEST_RUN - RETENTION
+}
+
+impl Archive {
+    pub async fn put_record(&self, record: &Record) -> Result<()> {
+        self.put(&format!("{}/statements/{}/{}", period(record.id.created()), record.owner, record.id), record).await
+    }
+
+    pub async fn record(&self, owner: UserId, id: StatementId) -> Result<Option<Record>> {
+        self.get(&format!("{}/statements/{owner}/{id}", period(id.created()))).await
+    }
+
+    /// Newest first.
+    pub async fn statements(&self, owner: UserId, now: i64) -> Result<Vec<StatementId>> {
+        let mut ids = Vec::new();
+        for start in (horizon(now)..=now).step_by(PERIOD as usize) {
+            ids.extend(self.ids_in(&format!("{}/statements/{owner}", period(start))).await?);
+        }
+        ids.reverse();
+        Ok(ids)
+    }
+
+    pub async fn put_page(&self, id: StatementId, part: usize, page: usize, text: &[u8]) -> Result<()> {
+        self.put_bytes(&format!("{}/results/{id}-{part}-{page}", period(id.created())), text).await
+    }
+
+    pub async fn page(&self, id: StatementId, part: usize, page: usize) -> Result<Option<Bytes>> {
+        self.get_bytes(&format!("{}/results/{id}-{part}-{page}", period(id.created()))).await
+    }
+
+    /// `digest` is of the user and the token.
+    pub async fn put_token(&self, digest: &str, used: &TokenUse) -> Result<()> {
+        self.put(&format!("{}/tokens/{digest}", period(used.statement.created())), used).await
+    }
+
+    pub async fn token(&self, digest: &str, now: i64) -> Result<Option<TokenUse>> {
+        let [this, last] = [now, now - PERIOD].map(|time| format!("{}/tokens/{digest}", period(time)));
+        let (this, last) = tokio::try_join!(self.get::<TokenUse>(&this), self.get(&last))?;
+        Ok(this.or(last).filter(|used| now - used.statement.created() < TOKEN_LIFE))
+    }
+
+    pub async fn put_beat(&self, node: NodeId, beat: &crate::leaders::Beat) -> Result<()> {
+        self.put(&format!("{FOLDER}/leaders/{node}"), beat).await
+    }
+
+    pub async fn beat(&self, node: NodeId) -> Result<Option<crate::leaders::Beat>> {
+        self.get(&format!("{FOLDER}/leaders/{node}")).await
+    }
+
+    pub async fn ask_to_cancel(&self, id: StatementId) -> Result<()> {
+        self.put_bytes(&format!("{}/cancels/{id}", period(id.created())), &[]).await
+    }
+
+    /// Those of the statements that were submitted from `since` on.
+    pub async fn cancel_requests(&self, since: i64, now: i64) -> Result<Vec<StatementId>> {
+        let mut ids = Vec::new();
+        for index in since / PERIOD..=now / PERIOD {
+            ids.extend(self.ids_in(&format!("{}/cancels", period(index * PERIOD))).await?);
+        }
+        Ok(ids)
+    }
+
+    async fn ids_in(&self, folder: &str) -> Result<Vec<StatementId>> {
+        Ok(self.0.list_blobs(folder).await?.iter().filter_map(|name| name.rsplit('/').next()?.parse().ok()).collect())
+    }
+
+    async fn put(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        self.put_bytes(name, &serde_json::to_vec(value).map_err(Error::internal)?).await
+    }
+
+    async fn get<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let read = |text: Bytes| serde_json::from_slice(&text).map_err(|cause| corrupted(name, cause));
+        self.get_bytes(name).await?.map(read).transpose()
+    }
+
+    async fn put_bytes(&self, name: &str, payload: &[u8]) -> Result<()> {
+        self.0.put_blob(name, Format::DATA_API.seal(payload).into()).await
+    }
+
+    async fn get_bytes(&self, name: &str) -> Result<Option<Bytes>> {
+        self.0.get_blob(name).await?.map(|sealed| Ok(Format::DATA_API.open(sealed, name)?.payload)).transpose()
+    }
+
+    async fn expire(&self, now: i64) -> Result<()> {
+        for name in self.0.list_blobs(FOLDER).await? {
+            let index = name.split('/').nth(1).and_then(|index| index.parse::<i64>().ok());
+            if index.is_some_and(|index| index < horizon(now) / PERIOD) {
+                self.0.delete_blob(&name).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Deletes the records and the results that can no longer be asked for.
+pub struct ExpireStatements;
+
+#[async_trait]
+impl Job for ExpireStatements {
+    fn name(&self) -> &'static str {
+        "expire the Data API's statements"
+    }
+
+    fn period(&self) -> u64 {
+        720
+    }
+
+    async fn run(&self, services: &Config, _term: u64) -> Result<()> {
+        Archive(services.store.clone()).expire(slipher_history::now()).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn tokens_last_eight_hours_and_results_outlast_the_longest_run() {
+        let folder = tempfile::tempdir().unwrap();
+        let archive = Archive(Store::open_folder(folder.path()).unwrap());
+        for start in [1000 * PERIOD, 2000 * PERIOD - 1000] {
+            let id = StatementId::new(start);
+            archive.put_token("t", &TokenUse { statement: id, request: String::new() }).await.unwrap();
+            assert!(archive.token("t", start + 8 * HOUR - 1).await.unwrap().is_some());
+            assert!(archive.token("t", start + 8 * HOUR).await.unwrap().is_none());
+
+            archive.put_page(id, 0, 0, b"rows").await.unwrap();
+            archive.expire(start + 48 * HOUR).await.unwrap();
+            assert!(archive.page(id, 0, 0).await.unwrap().is_some());
+            archive.expire(start + 56 * HOUR).await.unwrap();
+            assert!(archive.0.list_blobs(FOLDER).await.unwrap().is_empty());
+        }
+    }
+}
