@@ -1,8 +1,12 @@
 //! Names of types.
 
 use slipher_error::{Error, Result, bail};
-use slipher_parser::ast::{BinaryLength, CharacterLength, DataType, ExactNumberInfo, IntervalFields, TimezoneInfo};
+use slipher_parser::ast::{
+    ArrayElemTypeDef, BinaryLength, CharacterLength, DataType, ExactNumberInfo, IntervalFields, ObjectName,
+    TimezoneInfo,
+};
 use slipher_types::SqlType;
+use slipher_types::postgres::{CatalogType, builtin_type};
 
 /// The length of TEXT, BPCHAR and a bare VARCHAR in a table.
 const DEFAULT_LENGTH: u16 = 256;
@@ -55,13 +59,47 @@ pub fn resolve(ty: &DataType) -> Result<SqlType> {
         T::Timestamp(None | Some(6), _) => SqlType::TimestampTz,
         T::Interval { fields: Some(Fields::YearToMonth), precision: None } => SqlType::IntervalYearToMonth,
         T::Interval { fields: Some(Fields::DayToSecond), precision: None | Some(6) } => SqlType::IntervalDayToSecond,
-        T::Custom(name, modifiers) => {
-            let name = name.to_string().replace('"', "").to_ascii_lowercase();
-            named(name.trim_start_matches("pg_catalog."), modifiers)?
-        }
+        T::Custom(name, modifiers) => named(&plain_name(name), modifiers)?,
         T::Array(_) => return Err(Error::not_supported("an array type")),
         other => return Err(Error::not_supported(format_args!("type {}", other.to_string().to_ascii_lowercase()))),
     })
+}
+
+/// For TIME(p) and TIMESTAMP(p) below 6, which only a cast may name: the type without its precision, and that.
+pub fn with_fewer_digits(ty: &DataType) -> Option<(DataType, u32)> {
+    match *ty {
+        DataType::Time(Some(digits @ 0..6), zone) => Some((DataType::Time(None, zone), digits as u32)),
+        DataType::Timestamp(Some(digits @ 0..6), zone) => Some((DataType::Timestamp(None, zone), digits as u32)),
+        _ => None,
+    }
+}
+
+/// The types of PostgreSQL's catalogs and drivers, which a value can be cast to but no column be declared with.
+pub fn of_catalogs(ty: &DataType) -> Result<Option<SqlType>> {
+    let name = match ty {
+        DataType::Bytea => return Ok(Some(SqlType::VARBYTE_MAX)),
+        DataType::Regclass => "regclass",
+        DataType::Array(ArrayElemTypeDef::SquareBracket(element, _)) => {
+            let element = of_catalogs(element)?.map_or_else(|| resolve(element), Ok)?;
+            return slipher_functions::typing::arrays::array_type(element).map(Some);
+        }
+        DataType::Custom(name, modifiers) if modifiers.is_empty() => &plain_name(name),
+        _ => return Ok(None),
+    };
+    Ok(Some(match name {
+        "oid" => SqlType::Integer,
+        "char" => SqlType::Varchar(1),
+        "int2vector" => SqlType::Catalog(CatalogType::SmallIntVector),
+        "oidvector" => SqlType::Catalog(CatalogType::OidVector),
+        "regclass" => SqlType::Catalog(CatalogType::RegClass),
+        "regproc" => SqlType::Catalog(CatalogType::RegProc),
+        "regtype" => SqlType::Catalog(CatalogType::RegType),
+        _ => return Ok(None),
+    }))
+}
+
+fn plain_name(name: &ObjectName) -> String {
+    name.to_string().replace('"', "").to_ascii_lowercase().trim_start_matches("pg_catalog.").to_owned()
 }
 
 fn named(name: &str, modifiers: &[String]) -> Result<SqlType> {
@@ -134,7 +172,11 @@ fn length(bytes: &Option<CharacterLength>, default: u16, most: u16) -> Result<u1
 
 /// PostgreSQL's own name for the type, which also names a column that is only a cast.
 pub fn short_name(ty: &DataType) -> &'static str {
-    match (ty, resolve(ty)) {
+    if let Some((whole, _)) = with_fewer_digits(ty) {
+        return short_name(&whole);
+    }
+    match (ty, of_catalogs(ty).transpose().unwrap_or_else(|| resolve(ty))) {
+        (DataType::Custom(name, _), _) if plain_name(name) == "oid" => "oid",
         (DataType::Text, _) => "text",
         (_, Ok(SqlType::Boolean)) => "bool",
         (_, Ok(SqlType::SmallInt)) => "int2",
@@ -146,6 +188,7 @@ pub fn short_name(ty: &DataType) -> &'static str {
         (_, Ok(SqlType::Char(_) | SqlType::CaselessChar(_))) => "bpchar",
         (_, Ok(SqlType::Varchar(_) | SqlType::CaselessVarchar(_))) => "varchar",
         (_, Ok(SqlType::Varbyte(_))) => "varbyte",
+        (_, Ok(SqlType::Catalog(ty))) => builtin_type(ty.oid()).map_or("array", |ty| ty.name.trim_start_matches('_')),
         (_, Ok(SqlType::Super)) => "super",
         (_, Ok(SqlType::HllSketch)) => "hllsketch",
         (_, Ok(SqlType::TimeTz)) => "timetz",

@@ -103,7 +103,7 @@ impl<'a> Binder<'a> {
         let (catalog, user) = (self.catalog(), self.shared.context.user);
         let own = catalog.user(user).map_or("", |user| &user.name);
         let names = self.shared.context.search_path.iter().map(move |name| if name == "$user" { own } else { name });
-        let schemas = names.filter_map(|name| self.schema(name).ok());
+        let schemas = names.filter_map(|name| self.schema(name).ok()).filter(|schema| !catalog.is_external(schema.id));
         schemas.filter(move |schema| catalog.allows(user, Privilege::Usage, Object::Schema(schema.id)))
     }
 
@@ -121,6 +121,7 @@ impl<'a> Binder<'a> {
     }
 
     pub fn existing_relation(&self, name: &RelationName) -> Result<(&'a Schema, &'a Relation)> {
+        self.refuse_external(name)?;
         self.find_relation(name).ok_or_else(|| name.missing("relation"))
     }
 

@@ -11,7 +11,7 @@ use arrow_flight::error::FlightError;
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
 use slipher_error::Result;
-use slipher_session::{ResultColumn, RowStream};
+use slipher_session::ResultColumn;
 use slipher_types::SqlType;
 use slipher_types::text::write_text;
 use tonic::Status;
@@ -23,30 +23,42 @@ const MAX_MESSAGE_BYTES: usize = 2 << 20;
 
 pub type Messages = BoxStream<'static, Result<FlightData, Status>>;
 
+pub fn arrow_type(ty: SqlType) -> DataType {
+    if let SqlType::Varbyte(_) = ty { DataType::Binary } else { ty.arrow() }
+}
+
 pub fn schema(columns: &[ResultColumn]) -> SchemaRef {
-    let field = |column: &ResultColumn| {
-        let ty = if let SqlType::Varbyte(_) = column.ty { DataType::Binary } else { column.ty.arrow() };
-        Field::new(&column.name, ty, true)
-    };
+    let field = |column: &ResultColumn| Field::new(&column.name, arrow_type(column.ty), true);
     Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()))
 }
 
 /// Dropping the stream stops the query.
-pub fn encode_rows(rows: RowStream) -> Messages {
-    let columns = rows.columns().clone();
+pub fn encode_rows(
+    columns: Arc<[ResultColumn]>,
+    rows: BoxStream<'static, Result<RecordBatch>>,
+) -> (SchemaRef, Messages) {
     let schema = schema(&columns);
     let named = schema.clone();
     let pieces = rows.map_ok(move |batch| {
         let (columns, schema) = (columns.clone(), named.clone());
         stream::iter(split(batch, &columns)).map(move |piece| present(&piece, &columns, schema.clone()))
     });
-    encode(schema, pieces.try_flatten())
+    // The encoder's own splitting goes by the average row, which says nothing of the largest piece.
+    encode(schema, pieces.try_flatten(), usize::MAX)
 }
 
-pub fn encode(schema: SchemaRef, batches: impl Stream<Item = Result<RecordBatch>> + Send + 'static) -> Messages {
-    // The encoder's own splitting goes by the average row, which says nothing of the largest piece.
-    let encoder = FlightDataEncoderBuilder::new().with_schema(schema).with_max_flight_data_size(usize::MAX);
-    encoder.build(batches.map_err(|error| FlightError::from(to_status(error)))).map_err(Status::from).boxed()
+/// For a batch that is in the form that clients get.
+pub fn encode_whole(batch: RecordBatch) -> (SchemaRef, Messages) {
+    encode(batch.schema(), stream::iter([Ok(batch)]), MAX_MESSAGE_BYTES)
+}
+
+fn encode(
+    schema: SchemaRef,
+    batches: impl Stream<Item = Result<RecordBatch>> + Send + 'static,
+    message_bytes: usize,
+) -> (SchemaRef, Messages) {
+    let encoder = FlightDataEncoderBuilder::new().with_schema(schema.clone()).with_max_flight_data_size(message_bytes);
+    (schema, encoder.build(batches.map_err(|error| FlightError::from(to_status(error)))).map_err(Status::from).boxed())
 }
 
 /// Halves a batch until each piece fits a message.
@@ -70,7 +82,9 @@ fn split(batch: RecordBatch, columns: &[ResultColumn]) -> Vec<RecordBatch> {
 /// Names the columns, and turns the values that are held in another form into text or bytes.
 fn present(batch: &RecordBatch, columns: &[ResultColumn], schema: SchemaRef) -> Result<RecordBatch> {
     let convert = |(array, column): (&ArrayRef, &ResultColumn)| match column.ty.plain() {
-        SqlType::Char(_) | SqlType::Super | SqlType::HllSketch => written(array.as_string(), column.ty),
+        SqlType::Char(_) | SqlType::Super | SqlType::HllSketch | SqlType::Catalog(_) => {
+            written(array.as_string(), column.ty)
+        }
         SqlType::Varbyte(_) => Ok(bytes(array.as_string())),
         _ => Ok(array.clone()),
     };

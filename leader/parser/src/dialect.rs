@@ -116,7 +116,11 @@ impl Redshift {
                 parser.expected_ref("an expression", token)
             }
             // sqlparser would take only a query here.
-            Token::Word(word) if word.keyword == Keyword::ARRAY && *next == Token::LParen => {
+            Token::Word(word)
+                if word.keyword == Keyword::ARRAY
+                    && *next == Token::LParen
+                    && !matches!(keyword(parser.peek_nth_token_ref(2)), Keyword::SELECT | Keyword::WITH) =>
+            {
                 let name = parser.parse_identifier()?;
                 parser.parse_function(name.into())
             }

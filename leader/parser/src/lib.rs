@@ -7,10 +7,13 @@
 mod access;
 mod definition;
 mod dialect;
+mod external;
 mod grammar;
 mod lexer;
 mod limits;
+mod listing;
 mod modification;
+mod named_parameters;
 mod operation;
 mod procedural;
 mod relations;
@@ -20,24 +23,29 @@ mod statement;
 mod syntax_error;
 #[cfg(test)]
 mod tests;
+mod transfer;
 
 use std::sync::Arc;
 
 pub use access::*;
 pub use definition::*;
 pub use dialect::is_reserved;
+pub use external::*;
 pub use limits::MAX_STATEMENT_BYTES;
+pub use listing::*;
 pub use modification::*;
+pub use named_parameters::with_named_parameters;
 pub use operation::*;
 pub use procedural::*;
 pub use relations::{NamedRelations, Reference};
 pub use respell::{IS_DISTINCT_FROM, IS_NOT_DISTINCT_FROM, is_unpivot_marker};
 pub use rewrite::Members;
-pub use rewrite::{quote_identifier, redact, with_names_folded};
+pub use rewrite::{mentions_secret, quote_identifier, quote_literal, redact, with_names_folded};
 use slipher_error::{Result, bail};
 pub use sqlparser::ast;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 pub use statement::*;
+pub use transfer::*;
 
 /// Parses the statements of `sql`, which semicolons separate. Empty ones are left out.
 pub fn parse(sql: &str) -> Result<Vec<Statement>> {

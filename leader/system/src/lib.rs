@@ -1,23 +1,39 @@
-//! The system views.
+//! The system views, the SHOW statements that list objects, and the functions that look things up in the catalog.
 //!
-//! Each is a [`Definition`](definition::Definition) in `views/`: documented columns, and a pure function from a
-//! [`State`] to rows. `docs/system-views.md` is generated from them.
+//! A view is a [`Definition`](definition::Definition) in `views/`: documented columns, and a pure function from a
+//! [`State`] to rows. Those about objects take them from [`model`], which decides what a user sees. The manual's pages
+//! on all of these are generated from their definitions.
 
 mod definition;
+mod described;
+mod functions;
+mod listings;
 pub mod manual;
+mod model;
+mod names;
 mod views;
 
 use std::cell::Cell;
 use std::sync::Arc;
 
-use slipher_binder::{SystemView, SystemViews};
+use slipher_binder::{Subject, SystemFunction, SystemSchema, SystemView, SystemViews};
 use slipher_catalog::{Catalog, DatabaseId, Schema, UserId};
 use slipher_cluster::NodeStatus;
 use slipher_consensus::LockEntry;
 use slipher_error::Result;
 use slipher_history::QueryRecord;
 
-const SCHEMA: &str = "pg_catalog";
+use crate::definition::without_rows;
+use crate::listings::Focus;
+use crate::model::{Viewer, built_in};
+pub use crate::views::activity::writes::WriteStep;
+
+/// One of a session's settings.
+pub struct Setting {
+    pub name: &'static str,
+    pub value: String,
+    pub doc: &'static str,
+}
 
 /// State that has to be fetched, which is done only for a statement that reads it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,17 +42,20 @@ pub enum Source {
     History,
     /// The log of this name.
     Events(&'static str),
+    Activity,
     Locks,
     Committed,
 }
 
 #[derive(Default)]
 pub struct Fetched {
+    pub external: slipher_metastore::Definitions,
     pub nodes: Option<Vec<NodeStatus>>,
     pub history: Option<Vec<Arc<QueryRecord>>>,
     pub events: std::collections::HashMap<&'static str, Vec<slipher_history::Entry>>,
+    pub activity: Option<slipher_workload::Activity>,
     pub locks: Option<Vec<LockEntry>>,
-    /// The latest catalog with the transaction's own changes, for the `pg_` views, which are read committed.
+    /// The latest catalog with the transaction's own changes, for the views of objects, which are read committed.
     pub committed: Option<Catalog>,
 }
 
@@ -46,44 +65,71 @@ pub struct Fetched {
 /// caller then fetches it and binds again.
 ///
 /// [`missing`]: Self::missing
+#[derive(Clone)]
 pub struct State<'a> {
     catalog: &'a Catalog,
     user: UserId,
     database: DatabaseId,
     session: i32,
     search_path: &'a [String],
+    settings: &'a dyn Fn() -> Vec<Setting>,
+    /// Whether only the columns of views are wanted.
+    describing: bool,
     fetched: &'a Fetched,
     missing: Cell<Option<Source>>,
 }
 
 impl<'a> State<'a> {
     pub fn new(catalog: &'a Catalog, user: UserId, database: DatabaseId, fetched: &'a Fetched) -> Self {
-        Self { catalog, user, database, session: 0, search_path: &[], fetched, missing: Cell::new(None) }
+        Self {
+            catalog,
+            user,
+            database,
+            session: 0,
+            search_path: &[],
+            settings: &Vec::new,
+            describing: false,
+            fetched,
+            missing: Cell::new(None),
+        }
     }
 
     pub fn in_session(self, session: i32, search_path: &'a [String]) -> Self {
         Self { session, search_path, ..self }
     }
 
+    pub fn with_settings(self, settings: &'a dyn Fn() -> Vec<Setting>) -> Self {
+        Self { settings, ..self }
+    }
+
+    /// For a statement that is described, and not run.
+    pub fn describing(self, describing: bool) -> Self {
+        Self { describing, ..self }
+    }
+
     pub fn missing(&self) -> Option<Source> {
         self.missing.get()
     }
 
-    /// Those of the current database, without other sessions' temporary ones.
-    fn schemas(&self) -> impl Iterator<Item = &'a Arc<Schema>> {
-        self.catalog.schemas(self.database).filter(|schema| schema.is_visible_to(self.session))
+    fn viewer(&self) -> Arc<Viewer> {
+        Viewer::new(self.catalog, self.user, self.database, self.session, self.search_path)
     }
 
-    fn rows_of(&self, view: &dyn definition::View) -> SystemView {
-        if !view.name().starts_with("pg_") {
-            return view.read(self);
-        }
-        let lacking = Cell::new(self.fetched.committed.is_none().then_some(Source::Committed));
-        let state =
-            Self { catalog: self.fetched.committed.as_ref().unwrap_or(self.catalog), missing: lacking, ..*self };
-        let rows = view.read(&state);
+    /// Reads with another state, and notes what that lacks.
+    fn nested<T>(&self, state: Self, read: impl FnOnce(&Self) -> T) -> T {
+        let result = read(&state);
         self.missing.set(state.missing().or(self.missing()));
-        rows
+        result
+    }
+
+    /// Reads the latest catalog. Until that has been fetched, no rows are worth making.
+    fn committed<T>(&self, read: impl FnOnce(&Self) -> T) -> T {
+        let state = match &self.fetched.committed {
+            Some(catalog) => Self { catalog, ..self.clone() },
+            None if self.describing => self.clone(),
+            None => Self { describing: true, missing: Cell::new(Some(Source::Committed)), ..self.clone() },
+        };
+        self.nested(state, read)
     }
 
     fn is_superuser(&self) -> bool {
@@ -92,6 +138,26 @@ impl<'a> State<'a> {
 
     fn nodes(&self) -> &'a [NodeStatus] {
         self.or_missing(&self.fetched.nodes, Source::Nodes)
+    }
+
+    /// Whether the user may see what this one has done.
+    fn sees(&self, user: u32) -> bool {
+        user == self.user.0 || self.is_superuser()
+    }
+
+    /// The open sessions and running statements of all leaders.
+    fn activity(&self) -> &'a slipher_workload::Activity {
+        static NONE: slipher_workload::Activity =
+            slipher_workload::Activity { sessions: Vec::new(), queries: Vec::new() };
+        self.fetched.activity.as_ref().unwrap_or_else(|| {
+            self.missing.set(Some(Source::Activity));
+            &NONE
+        })
+    }
+
+    /// Those of them that the user may see.
+    fn running(&self) -> impl Iterator<Item = &'a QueryRecord> {
+        self.activity().queries.iter().filter(|query| self.sees(query.user_id))
     }
 
     fn history(&self) -> &'a [Arc<QueryRecord>] {
@@ -116,11 +182,42 @@ impl<'a> State<'a> {
 }
 
 impl SystemViews for State<'_> {
+    fn external_table(
+        &self,
+        schema: slipher_catalog::SchemaId,
+        name: &str,
+    ) -> Option<Arc<slipher_catalog::ExternalTable>> {
+        self.fetched.external.table(schema, name)
+    }
+
     fn read(&self, schema: &str, name: &str) -> Result<Option<SystemView>> {
-        Ok(views::FAMILIES
-            .iter()
-            .flat_map(|family| family.views)
-            .find(|view| schema == SCHEMA && view.name() == name)
-            .map(|view| self.rows_of(*view)))
+        let families = views::FAMILIES.iter().filter(|family| family.schema == schema);
+        let mut views = families.flat_map(|family| family.views.iter().map(move |view| (family, view)));
+        Ok(views.find(|(_, view)| view.name() == name).map(|(family, view)| {
+            let read = |state: &Self| if state.describing { without_rows(view.columns()) } else { view.read(state) };
+            if family.read_committed { self.committed(read) } else { read(self) }
+        }))
+    }
+
+    fn list(&self, name: &str, subject: &Subject) -> Result<Option<SystemView>> {
+        let Some(listing) = listings::ALL.iter().find(|listing| listing.name() == name) else { return Ok(None) };
+        self.committed(|state| match state.describing {
+            true => Ok(Some(without_rows(listing.columns()))),
+            false => Ok(Some(listing.read(state, &Focus::of(state, subject)?))),
+        })
+    }
+
+    fn function(&self, name: &str, arguments: usize) -> Option<SystemFunction> {
+        let function = functions::find(name, arguments)?;
+        Some(function.for_viewer(name, self.committed(Self::viewer)))
+    }
+
+    fn schemas(&self) -> Vec<SystemSchema> {
+        let describe = |schema: &Arc<Schema>| {
+            let views = built_in::views().iter().filter(|view| view.schema() == schema.id);
+            let views = views.map(|view| (view.name().to_owned(), view.id().0)).collect();
+            SystemSchema { name: schema.name.clone(), oid: schema.id.0, views }
+        };
+        built_in::schemas().iter().map(describe).collect()
     }
 }

@@ -73,9 +73,7 @@ const FAMILIES: [&Family; 16] = [
 const UNBUILT: &[&str] = &[
     "addbbox", "age", "change_query_priority", "change_session_priority", "change_user_priority", UNBUILT_KEYWORD,
     "default_iam_role", "dropbbox", "explain_model", "geometrytype", "grouping", "grouping_id",
-    "has_database_privilege", "has_schema_privilege", "has_table_privilege", "pg_get_cols",
-    "pg_get_grantee_by_iam_role", "pg_get_iam_role_by_user", "pg_get_late_binding_view_cols",
-    "reboot_cluster", "slice_num", "supportsbbox",
+    "has_database_privilege", "has_schema_privilege", "has_table_privilege", "pg_get_grantee_by_iam_role", "pg_get_iam_role_by_user", "reboot_cluster", "slice_num", "supportsbbox",
 ];
 
 const UNBUILT_KEYWORD: &str = "current_aws_account";

@@ -1,6 +1,7 @@
 //! Types as PostgreSQL's protocol and catalogs know them, and the types that only those catalogs have.
 
 pub mod array;
+pub mod bytea;
 pub mod oid;
 pub mod reference;
 

@@ -227,6 +227,10 @@ pub fn write_float(out: &mut impl BufMut, value: f64, ty: SqlType, extra_digits:
 
 /// The digits of a finite, unsigned float without the zeros that end them, and the power of ten of the first.
 fn significant_digits(buffer: &mut [u8; 32], value: f64, precision: usize) -> (&[u8], i32) {
+    if let Some((rounded, exponent)) = round_exactly(value, precision as u32) {
+        buffer[..precision].copy_from_slice(itoa::Buffer::new().format(rounded).as_bytes());
+        return (without_last_zeros(&buffer[..precision]), exponent);
+    }
     let mut free = &mut buffer[..];
     write!(free, "{value:.*e}", precision - 1).expect("18 digits and an exponent fit in the buffer");
     let unused = free.len();
@@ -235,6 +239,54 @@ fn significant_digits(buffer: &mut [u8; 32], value: f64, precision: usize) -> (&
     let exponent = plain_number(&buffer[mantissa + 1..length]).map_or(0, |(exponent, _)| exponent as i32);
     // The first digit takes the place of the point.
     buffer[1] = buffer[0];
-    let digits = &buffer[1..=precision];
-    (&digits[..digits.iter().rposition(|&digit| digit != b'0').unwrap_or(0) + 1], exponent)
+    (without_last_zeros(&buffer[1..=precision]), exponent)
+}
+
+fn without_last_zeros(digits: &[u8]) -> &[u8] {
+    &digits[..digits.iter().rposition(|&digit| digit != b'0').unwrap_or(0) + 1]
+}
+
+/// The first `precision` digits as a number, and the power of ten of the first, for a value of everyday size: one whose
+/// scaling is exact in 128 bits. That is several times faster than the general method.
+fn round_exactly(value: f64, precision: u32) -> Option<(u64, i32)> {
+    let binary_exponent = (value.to_bits() >> 52) as i32 - 1023;
+    let mantissa = u128::from(value.to_bits() & ((1 << 52) - 1) | 1 << 52);
+    let shift = u32::try_from(52 - binary_exponent).ok().filter(|shift| (1..128).contains(shift))?;
+    let (least, limit) = (crate::pow10(precision as u8 - 1) as u128, crate::pow10(precision as u8) as u128);
+    // 1233 / 4096 is the logarithm of 2, so this is the exponent or one less.
+    let estimate = (binary_exponent * 1233) >> 12;
+    let (scaled, exponent) = [estimate, estimate + 1].into_iter().find_map(|exponent| {
+        let power = u8::try_from(precision as i32 - 1 - exponent).ok().filter(|power| *power <= 22)?;
+        let scaled = mantissa * crate::pow10(power) as u128;
+        (least..limit).contains(&(scaled >> shift)).then_some((scaled, exponent))
+    })?;
+    let (whole, rest, half) = (scaled >> shift, scaled & ((1 << shift) - 1), 1 << (shift - 1));
+    let rounded = whole + u128::from(rest > half || rest == half && whole % 2 == 1);
+    Some(if rounded == limit { (least as u64, exponent + 1) } else { (rounded as u64, exponent) })
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::StdRng;
+    use rand::{Rng, SeedableRng};
+
+    #[test]
+    fn exact_rounding_agrees_with_the_general_method() {
+        let (mut random, mut compared) = (StdRng::seed_from_u64(1), 0);
+        for _ in 0..100_000 {
+            let power = 10_f64.powi(random.random_range(-9..17));
+            let value = match random.random_range(0..3) {
+                0 => random.random::<f64>() * power,
+                1 => f64::from(random.random_range(0..100_000)) / f64::from(1 << random.random_range(0..12)),
+                _ => f64::from_bits(power.to_bits() + random.random_range(0..6) - 3),
+            };
+            let precision = random.random_range(1..=18);
+            if let Some((digits, exponent)) = super::round_exactly(value, precision) {
+                let general = format!("{value:.*e}", precision as usize - 1).replace('.', "");
+                assert_eq!(format!("{digits}e{exponent}"), general, "{value:?}");
+                compared += 1;
+            }
+        }
+        assert!(compared > 50_000);
+    }
 }

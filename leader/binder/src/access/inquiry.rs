@@ -4,10 +4,11 @@
 //! arguments could have: one for a constant, and all of the catalog's names or ids for a column.
 
 use itertools::{Itertools, iproduct};
-use slipher_catalog::{Grantee, Object, Privilege, TeamId, TeamKind, UserId};
+use slipher_catalog::{Grantee, Object, Privilege, Procedure, TeamId, TeamKind, UserId};
 use slipher_error::{Error, Result, SqlState, bail};
 use slipher_functions::typing::{self, Operand};
 use slipher_plan::{Expr, Op};
+use slipher_types::postgres::{builtin_types, format_type, oid};
 use slipher_types::{CastMode, SqlType, Value};
 
 use crate::binder::Binder;
@@ -49,13 +50,23 @@ fn among(key: Expr, keys: impl Iterator<Item = String>) -> Expr {
 
 impl Binder<'_> {
     pub fn is_inquiry(name: &str) -> bool {
-        let of_privilege =
-            ["has_table_privilege", "has_schema_privilege", "has_database_privilege", "has_assumerole_privilege"];
+        let of_privilege = [
+            "has_table_privilege",
+            "has_function_privilege",
+            "has_type_privilege",
+            "has_schema_privilege",
+            "has_database_privilege",
+            "has_assumerole_privilege",
+        ];
         of_privilege.contains(&name) || ["user_is_member_of", "role_is_member_of"].contains(&name)
     }
 
     pub fn inquiry(&self, name: &str, operands: Vec<Operand>) -> Result<Expr> {
-        let args: Vec<Expr> = operands.into_iter().map(Operand::resolve).try_collect()?;
+        let argument = |operand: Operand| match operand.ty() {
+            Some(ty) if ty.is_reference() => typing::coerce(operand, SqlType::Integer, self.env()),
+            _ => operand.resolve(),
+        };
+        let args: Vec<Expr> = operands.into_iter().map(argument).try_collect()?;
         let catalog = self.catalog();
         let is_in = |member, team: &TeamId| catalog.teams_of(member).contains(team);
         let nothing = || Argument::constant(Some(()));
@@ -81,12 +92,17 @@ impl Binder<'_> {
                 let (object, possible) = match name {
                     "has_table_privilege" => (self.relation_argument(object)?, Privilege::ON_RELATION),
                     "has_schema_privilege" => (self.schema_argument(object)?, Privilege::ON_SCHEMA),
+                    "has_function_privilege" => (self.routine_argument(object)?, Privilege::ON_ROUTINE),
+                    "has_type_privilege" => (self.type_argument(object)?, &[Privilege::Usage][..]),
                     _ => (self.database_argument(object)?, Privilege::ON_DATABASE),
                 };
-                self.tabulate(user, object, self.privilege_argument(privilege, possible)?, |user, object, privilege| {
-                    // Everyone may read what is built in, and no one change it.
-                    let reads = matches!(privilege, Privilege::Select | Privilege::Usage);
-                    object.map_or(reads, |object| catalog.allows(*user, *privilege, object))
+                self.tabulate(user, object, self.privileges_argument(privilege, possible)?, |user, object, listed| {
+                    listed.iter().any(|privilege| match (object, privilege) {
+                        // Everyone may read what is built in and connect to any database.
+                        (None, Privilege::Select) | (None | Some(Object::Database(_)), Privilege::Usage) => true,
+                        (None, _) => false,
+                        (Some(object), _) => catalog.allows(*user, *privilege, *object),
+                    })
                 })
             }
             _ => bail!(
@@ -179,9 +195,22 @@ impl Binder<'_> {
         )
     }
 
-    fn privilege_argument(&self, arg: &Expr, possible: &[Privilege]) -> Result<Argument<Privilege>> {
-        let short = possible.contains(&Privilege::Temporary).then_some(("TEMP", Privilege::Temporary));
-        self.word_argument(arg, possible.iter().map(|privilege| (privilege.name(), *privilege)).chain(short))
+    /// A constant may list several, of which any will do.
+    fn privileges_argument(&self, arg: &Expr, possible: &[Privilege]) -> Result<Argument<Vec<Privilege>>> {
+        let mut names: Vec<_> = possible.iter().map(|privilege| (privilege.name(), *privilege)).collect();
+        names.extend(possible.contains(&Privilege::Temporary).then_some(("TEMP", Privilege::Temporary)));
+        names.extend((possible == Privilege::ON_DATABASE).then_some(("CONNECT", Privilege::Usage)));
+        if possible == Privilege::ON_RELATION {
+            // PostgreSQL has these, and only an owner could hold them here.
+            names.extend([("RULE", Privilege::Own), ("TRIGGER", Privilege::Own)]);
+        }
+        if let Some(Value::Text(list)) = self.constant_of(arg)? {
+            let listed = list.split(',').map(|word| self.word_argument(&text(word.trim()), names.iter().copied()));
+            let listed = listed.map_ok(|word| word.meanings).flatten_ok().map_ok(|(_, privilege)| privilege);
+            return Ok(Argument::constant(Some(listed.try_collect()?)));
+        }
+        let Argument { key, meanings } = self.word_argument(arg, names.into_iter())?;
+        Ok(Argument { key, meanings: meanings.into_iter().map(|(key, privilege)| (key, vec![privilege])).collect() })
     }
 
     /// One of `names`, in any case.
@@ -207,23 +236,49 @@ impl Binder<'_> {
     fn schema_argument(&self, arg: &Expr) -> Result<Argument<Option<Object>>> {
         let all =
             self.catalog().schemas(self.database()).map(|it| (it.name.clone(), it.id.0, Some(Object::Schema(it.id))));
-        self.argument(arg, all.chain([("pg_catalog".to_owned(), 11, None)]), "schema", SqlState::INVALID_SCHEMA_NAME)
+        let system = self.shared.context.system_views.schemas().into_iter().map(|it| (it.name, it.oid, None));
+        self.argument(arg, all.chain(system), "schema", SqlState::INVALID_SCHEMA_NAME)
+    }
+
+    fn type_argument(&self, arg: &Expr) -> Result<Argument<Option<Object>>> {
+        let all =
+            builtin_types().iter().flat_map(|ty| [&ty.name, &ty.sql_name].map(|name| (name.clone(), ty.oid, None)));
+        self.argument(arg, all, "type", SqlState::UNDEFINED_OBJECT)
+    }
+
+    /// A name here is followed by the types of the inputs, as `format_type` has them: `f(integer, text)`.
+    fn routine_argument(&self, arg: &Expr) -> Result<Argument<Option<Object>>> {
+        let catalog = self.catalog();
+        let functions = catalog.functions().map(|it| (it.id.0, it.schema, &it.name, it.arguments.clone()));
+        let inputs = |procedure: &Procedure| procedure.inputs().map(|input| input.ty).collect_vec();
+        let procedures = catalog.procedures().map(|it| (it.id.0, it.schema, &it.name, inputs(it)));
+        let mut all = Vec::new();
+        for (id, schema, name, types) in functions.chain(procedures) {
+            let Some(schema) = catalog.schema(schema).filter(|schema| schema.database == self.database()) else {
+                continue;
+            };
+            let bare = format!("{name}({})", types.iter().map(|ty| format_type(oid::of(*ty), -1)).join(","));
+            let on_path = self.search_path().any(|known| known.id == schema.id);
+            let names = [format!("{}.{bare}", schema.name)].into_iter().chain(on_path.then_some(bare));
+            all.extend(names.map(|name| (name, id, Some(Object::Routine(id)))));
+        }
+        let arg = match arg.ty.is_integer() {
+            true => arg.clone(),
+            false => self.on_text("replace", [self.unquoted(arg.clone())?, text(", "), text(",")])?,
+        };
+        self.argument(&arg, all.into_iter(), "function", SqlState::UNDEFINED_FUNCTION)
     }
 
     /// A name here is written as in SQL: perhaps qualified, quoted or in upper case.
     fn relation_argument(&self, arg: &Expr) -> Result<Argument<Option<Object>>> {
-        let mut arg = arg.clone();
-        if !arg.ty.is_integer() {
-            arg = if self.case_sensitive { arg } else { self.on_text("lower", [arg])? };
-            arg = self.on_text("replace", [arg, text("\""), text("")])?;
-        }
-        if let Some(Value::Text(name)) = self.constant_of(&arg)? {
-            let (schema, name) = name.split_once('.').unwrap_or(("pg_catalog", &name));
-            if self.shared.context.system_views.read(schema, name)?.is_some() {
-                return Ok(Argument::constant(Some(None)));
+        let arg = if arg.ty.is_integer() { arg.clone() } else { self.unquoted(arg.clone())? };
+        let mut all = Vec::new();
+        for schema in self.shared.context.system_views.schemas() {
+            for (name, oid) in schema.views {
+                let names = [format!("{}.{name}", schema.name)].into_iter();
+                all.extend(names.chain((schema.name == "pg_catalog").then_some(name)).map(|name| (name, oid, None)));
             }
         }
-        let mut all = Vec::new();
         for schema in self.catalog().schemas(self.database()) {
             for relation in self.catalog().relations(schema.id) {
                 let bare = RelationName { schema: None, name: relation.name().to_owned() };

@@ -59,9 +59,7 @@ fn is_mutable(view: &Table, context: &Context) -> Result<bool> {
         ..now.clone()
     };
     let (plan, _) = bind_view(view, context)?;
-    let unsupported = |_| Error::not_supported("a materialized view of a system table");
-    let (again, _) =
-        bind_view(view, &Context { environment: &other, system_views: &(), ..*context }).map_err(unsupported)?;
+    let (again, _) = bind_view(view, &Context { environment: &other, ..*context })?;
     let expressions =
         |plan: &Plan| plan.nodes().flat_map(|node| node.operator.expressions()).cloned().collect::<Vec<_>>();
     Ok(expressions(&plan).iter().any(Expr::is_volatile) || expressions(&plan) != expressions(&again))
@@ -126,6 +124,8 @@ impl<'a> Binder<'a> {
         let row: Vec<_> = relation.columns.iter().zip(view.columns()).map(stored).collect::<Result<_>>()?;
         let rows = self.project(relation.plan, row).plan;
         limits::check_plan(&rows)?;
+        let reads_system_table = rows.nodes().any(|node| matches!(node.operator, Operator::SystemRows(_)));
+        refuse(reads_system_table, "a materialized view of a system table")?;
         self.require_columns_of(&rows);
         Ok(rows)
     }

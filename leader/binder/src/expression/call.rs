@@ -9,7 +9,7 @@ use super::literal::date_part_name;
 use super::ordered::is_ordered;
 use super::phrases::CLOCKS;
 use crate::binder::{Binder, refuse};
-use crate::query::{Block, GENERATE_SERIES};
+use crate::query::{Block, EXPAND_ARRAY, GENERATE_SERIES, UNNEST, lists_columns};
 
 /// Functions that become a CASE which repeats their first argument, up to once for each of the others.
 const REPEATING: &[&str] = &["decode", "nullif"];
@@ -36,11 +36,12 @@ impl<'a> Binder<'a> {
         match &self.name_parts(name)?[..] {
             [name] => Ok(name.clone()),
             [schema, name] if schema == "pg_catalog" => Ok(name.clone()),
+            [schema, name] if schema == "information_schema" && name == EXPAND_ARRAY => Ok(name.clone()),
             parts => bail!(UNDEFINED_FUNCTION, "function {} does not exist", parts.join(".")),
         }
     }
 
-    fn read_call(&self, function: &'a ast::Function) -> Result<Call<'a>> {
+    pub(super) fn read_call(&self, function: &'a ast::Function) -> Result<Call<'a>> {
         let ast::Function {
             name,
             uses_odbc_syntax: _,
@@ -79,6 +80,14 @@ impl<'a> Binder<'a> {
         if let Some(inlined) = self.user_call(function)? {
             return Ok(inlined);
         }
+        if let Some(count) = self.count_of_table(function)? {
+            return Ok(count);
+        }
+        if let FunctionArguments::Subquery(query) = &function.args
+            && self.function_name(&function.name)? == "array"
+        {
+            return self.array_of_query(query);
+        }
         let call = self.read_call(function)?;
         let name = call.name.as_str();
         if is_ordered(name) {
@@ -93,40 +102,43 @@ impl<'a> Binder<'a> {
             bail!(WRONG_OBJECT_TYPE, "DISTINCT specified, but {name} is not an aggregate function")
         } else if matches!(name, "grouping" | "grouping_id") {
             self.grouping_call(&call.args)
-        } else if name == GENERATE_SERIES {
-            refuse(
-                !std::mem::take(&mut self.block.takes_series),
-                "generate_series, but in FROM or once in a select list,",
-            )?;
-            let series = self.series(&call.args)?;
-            self.join_later(JoinKind::Inner, series)
+        } else if name == GENERATE_SERIES || lists_columns(name) {
+            self.claim_select_list(name)?;
+            let rows =
+                if name == GENERATE_SERIES { self.series(&call.args) } else { self.column_records(name, &call.args) }?;
+            self.join_later(JoinKind::Inner, rows)
+        } else if name == UNNEST || name == EXPAND_ARRAY {
+            self.expansion_call(name, &call.args, None)
         } else {
-            self.scalar_call(call)
+            self.scalar_call(name, &call.args)
         }
     }
 
-    fn scalar_call(&mut self, Call { name, args, .. }: Call<'a>) -> Result<Expr> {
+    pub fn scalar_call(&mut self, name: &str, args: &[&'a Ast]) -> Result<Expr> {
         if let [digits] = args[..]
-            && CLOCKS.contains(&name.as_str())
+            && CLOCKS.contains(&name)
         {
-            return self.rounded_clock(&name, digits);
+            return self.rounded_clock(name, digits);
         }
         let mut operands = Vec::new();
-        for arg in args {
+        for &arg in args {
             operands.push(match arg {
-                Ast::Identifier(part) if operands.is_empty() && typing::takes_date_part(&name) => {
+                Ast::Identifier(part) if operands.is_empty() && typing::takes_date_part(name) => {
                     Operand::Text(self.fold(part))
                 }
                 arg => self.operand(arg)?,
             });
         }
-        if Self::is_inquiry(&name) {
-            return self.inquiry(&name, operands);
+        if let Some(function) = self.shared.context.system_views.function(name, operands.len()) {
+            return self.system_call(name, function, operands);
         }
-        if let Some(first) = operands.first().filter(|_| REPEATING.contains(&name.as_str())) {
+        if Self::is_inquiry(name) {
+            return self.inquiry(name, operands);
+        }
+        if let Some(first) = operands.first().filter(|_| REPEATING.contains(&name)) {
             self.pay_for_copies(first, operands.len() / 2)?;
         }
-        typing::call(&name, operands, self.env())
+        typing::call(name, operands, self.env())
     }
 
     fn aggregate_call(&mut self, Call { name, args, distinct, nulls: _ }: Call<'a>) -> Result<Expr> {
@@ -136,7 +148,7 @@ impl<'a> Binder<'a> {
         Ok(aggregate.finish(self.set_aggregate_aside(call, &name)?))
     }
 
-    pub(super) fn set_aggregate_aside(&mut self, call: AggregateCall, name: &str) -> Result<Expr> {
+    pub fn set_aggregate_aside(&mut self, call: AggregateCall, name: &str) -> Result<Expr> {
         let (new_slot, ty) = (self.slot(name), call.ty);
         let owner = self.owner_of(&call);
         for arg in &call.args {

@@ -4,7 +4,8 @@ use slipher_error::{Error, Result, bail};
 use slipher_functions::typing::{self, Operand};
 use slipher_parser::ast::{self, DataType};
 use slipher_plan::Expr;
-use slipher_types::{CastMode, DatePart, SqlType};
+use slipher_types::postgres::bytea;
+use slipher_types::{CastMode, DatePart, SqlType, Value};
 
 use crate::binder::{Binder, refuse};
 use crate::{data_type, limits};
@@ -56,7 +57,21 @@ impl Binder<'_> {
         typing::interval(text, unit(leading_field)?, unit(last_field)?)
     }
 
-    pub(super) fn cast(&self, operand: Operand, ty: &DataType, mode: CastMode) -> Result<Operand> {
+    pub fn cast(&self, operand: Operand, ty: &DataType, mode: CastMode) -> Result<Operand> {
+        if let (DataType::Bytea, Operand::Text(text)) = (ty, &operand) {
+            let held = Operand::Typed(Expr::literal(Value::Text(bytea::parse(text.as_bytes())?), SqlType::VARBYTE_MAX));
+            return self.cast(held, ty, mode);
+        }
+        if let Some((whole, digits)) = data_type::with_fewer_digits(ty) {
+            return self.rounded_time(self.cast(operand, &whole, mode)?.resolve()?, digits).map(Operand::Typed);
+        }
+        if let Some(to) = data_type::of_catalogs(ty)? {
+            refuse(mode == CastMode::Try && to.is_reference(), format_args!("TRY_CAST to {to}"))?;
+            return Ok(match to {
+                SqlType::Catalog(kind) if to.is_reference() => self.reference(operand, kind)?.into(),
+                _ => typing::cast(operand, to, mode, self.env())?.into(),
+            });
+        }
         if !matches!(ty, DataType::Interval { fields: None, precision: None }) {
             let cast = match data_type::is_unsized_text(ty) {
                 true => typing::cast_to_text(operand, self.env()),

@@ -1,6 +1,8 @@
 //! Expressions. Their types, and the conversions between them, all come from [`typing`].
 
+mod array;
 mod call;
+mod catalog;
 mod guard;
 mod literal;
 mod naming;
@@ -84,9 +86,10 @@ impl<'a> Binder<'a> {
             Ast::Identifier(name) => self.bare_word(name),
             Ast::CompoundIdentifier(parts) => self.column_or_path(parts),
             Ast::JsonAccess { value, path } => self.operand(value).and_then(|start| self.follow(start, path)),
-            Ast::CompoundFieldAccess { root, access_chain } => {
-                self.operand(root).and_then(|start| self.member_chain(start, access_chain))
-            }
+            Ast::CompoundFieldAccess { root, access_chain } => match self.expanded_field(root, access_chain)? {
+                Some(field) => Ok(field.into()),
+                None => self.operand(root).and_then(|start| self.member_chain(start, access_chain)),
+            },
             Ast::Prior(expr) => self.prior(expr),
             Ast::OuterJoin(column) => self.marked_column(column),
             Ast::Value(value) => self.literal(&value.value),
@@ -153,6 +156,7 @@ impl<'a> Binder<'a> {
             }
             Ast::AnyOp { left, compare_op, right, is_some: _ } => self.quantified(left, compare_op, right, false),
             Ast::AllOp { left, compare_op, right } => self.quantified(left, compare_op, right, true),
+            Ast::Array(ast::Array { elem, named: true }) => typing::arrays::array(self.operands(elem)?, self.env()),
             Ast::Function(function) => self.function(function),
             _ => self.special_call(expr)?.ok_or_else(|| Error::not_supported(unsupported(expr))),
         }
@@ -215,7 +219,7 @@ fn unsupported(expr: &Ast) -> &'static str {
         Ast::Rollup(_) | Ast::Cube(_) | Ast::GroupingSets(_) => "ROLLUP, CUBE or GROUPING SETS in this place",
         Ast::Tuple(_) => "a row value in this place",
         Ast::Collate { .. } => "COLLATE",
-        Ast::Array(_) => "an array",
+        Ast::Array(_) => "an array without the word ARRAY",
         Ast::Overlay { .. } => "OVERLAY",
         Ast::Like { .. } | Ast::ILike { .. } => "LIKE ANY",
         Ast::Wildcard(_) | Ast::QualifiedWildcard(..) => "* in this place",

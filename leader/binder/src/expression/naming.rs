@@ -46,6 +46,7 @@ impl Binder<'_> {
                 "current_date" => "date",
                 name => return Some(name.into()),
             },
+            Ast::Array(_) => "array",
             Ast::Extract { .. } => "date_part",
             Ast::Substring { shorthand: true, .. } => "substr",
             Ast::Substring { .. } => "substring",

@@ -40,18 +40,21 @@ impl<'a> Binder<'a> {
                 column.map(|column| (column, &parts[length..]))
             };
             let (column, members) = (1..names.len()).rev().find_map(root).ok_or(missing)?;
-            members.iter().try_fold(column, |value, name| self.member(value, name))
+            self.as_declared(members.iter().try_fold(column, |value, name| self.member(value, name))?)
         })
     }
 
     /// The steps from a subscript on.
     pub fn follow(&mut self, start: Operand, path: &'a ast::JsonPath) -> Result<Operand> {
-        path.path.iter().try_fold(start, |value, step| match step {
+        let end = path.path.iter().try_fold(start, |value, step| match step {
             JsonPathElem::Dot { key, quoted } => self.member(value, &ident(key, *quoted)),
             JsonPathElem::Bracket { key } | JsonPathElem::ColonBracket { key } => {
-                Ok(typing::navigate(value.resolve()?, self.operand(key)?, self.env())?.into())
+                let (value, key) = (value.resolve()?, self.operand(key)?);
+                let step = if value.ty.element().is_some() { typing::arrays::subscript } else { typing::navigate };
+                Ok(step(value, key, self.env())?.into())
             }
-        })
+        });
+        self.as_declared(end?)
     }
 
     /// Members of a value that is no column, as in `(json_parse(text)).name`.

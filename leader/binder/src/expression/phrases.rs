@@ -3,8 +3,10 @@
 use slipher_error::{Error, Result, bail};
 use slipher_functions::typing::{self, Operand};
 use slipher_parser::ast::Expr as Ast;
+use slipher_plan::Arithmetic::{Add, Remainder, Subtract};
 use slipher_plan::{Comparison, Expr, Op};
-use slipher_types::{SqlType, Value};
+use slipher_types::SqlType;
+use slipher_types::calendar::MICROS_PER_DAY;
 
 use super::operator::row;
 use crate::binder::{Binder, refuse};
@@ -12,8 +14,6 @@ use crate::plans::not;
 
 /// Functions that may be given how many digits of a second to keep.
 pub const CLOCKS: &[&str] = &["current_time", "current_timestamp", "localtime", "localtimestamp"];
-
-const MICROS_PER_DAY: i128 = 86_400_000_000;
 
 fn is_text(operand: &Operand) -> bool {
     matches!(operand, Operand::Text(_)) || operand.ty().is_some_and(SqlType::is_text)
@@ -25,12 +25,25 @@ impl<'a> Binder<'a> {
         let Some(digits @ 0..=6) = self.constant_integer(digits, name)? else {
             bail!(INVALID_PARAMETER_VALUE, "the precision of {name} must be between 0 and 6");
         };
-        let now = typing::call(name, Vec::new(), self.env())?;
-        let Value::Int(micros) = (self.env().evaluate)(&now)? else { return Ok(now) };
-        let unit = 10_i128.pow(6 - digits as u32);
-        let rounded = (micros + unit / 2).div_euclid(unit) * unit;
-        let is_time = matches!(now.ty, SqlType::Time | SqlType::TimeTz);
-        Ok(Expr::literal(Value::Int(if is_time { rounded % MICROS_PER_DAY } else { rounded }), now.ty))
+        let rounded = self.rounded_time(typing::call(name, Vec::new(), self.env())?, digits as u32)?;
+        Ok(Expr::literal((self.env().evaluate)(&rounded)?, rounded.ty))
+    }
+
+    /// A time or a timestamp with at most 6 digits of a second. Halves go up, and a time may come round to midnight.
+    pub(super) fn rounded_time(&self, time: Expr, digits: u32) -> Result<Expr> {
+        self.repeat(&time.clone().into(), 2, "a cast to a type with a precision")?;
+        let (ty, unit) = (time.ty, 10_i64.pow(6 - digits));
+        let number = |value: i64| Expr::literal(value, SqlType::BigInt);
+        let apply = |op, left: Expr, right: Expr| Expr::new(Op::Arithmetic(op), [left, right], SqlType::BigInt);
+        let raised = apply(Add, time, number(unit / 2));
+        // Before 1970 the first remainder is negative.
+        let surplus =
+            apply(Remainder, apply(Add, apply(Remainder, raised.clone(), number(unit)), number(unit)), number(unit));
+        let mut rounded = apply(Subtract, raised, surplus);
+        if matches!(ty, SqlType::Time | SqlType::TimeTz) {
+            rounded = apply(Remainder, rounded, number(MICROS_PER_DAY));
+        }
+        Ok(Expr { ty, ..rounded })
     }
 
     /// `SUBSTRING(text FROM from [FOR length])`, where `from` is a position or a regular expression.

@@ -1,13 +1,14 @@
 //! Subqueries in expressions. Each becomes a slot that a later join fills.
 
 use slipher_error::{Error, Result, bail};
+use slipher_functions::typing;
 use slipher_parser::ast::{self, Expr as Ast};
 use slipher_plan::{Comparison, Expr, JoinKind, Plan};
 use slipher_types::SqlType;
 
 use super::operator::{comparison, row};
 use crate::binder::Binder;
-use crate::plans::not;
+use crate::plans::not_if;
 use crate::query::{Output, Relation, Subquery};
 
 impl<'a> Binder<'a> {
@@ -51,10 +52,14 @@ impl<'a> Binder<'a> {
         right: &'a Ast,
         all: bool,
     ) -> Result<Expr> {
-        let (Some(comparison), Ast::Subquery(query)) = (comparison(op), right) else {
-            return Err(Error::not_supported("ANY or ALL with anything but a comparison and a subquery"));
+        let comparison =
+            comparison(op).ok_or_else(|| Error::not_supported("ANY or ALL with anything but a comparison"))?;
+        let comparison = if all { comparison.negated() } else { comparison };
+        let any = match right {
+            Ast::Subquery(query) => self.any(left, comparison, query)?,
+            array => typing::arrays::any(self.operand(left)?, comparison, self.operand(array)?, self.env())?,
         };
-        if all { self.any(left, comparison.negated(), query).map(not) } else { self.any(left, comparison, query) }
+        Ok(not_if(all, any))
     }
 
     fn mark(&mut self, plan: Plan, test: Option<Expr>, name: &str) -> Result<Expr> {

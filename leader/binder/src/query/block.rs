@@ -23,8 +23,11 @@ pub struct Block {
     pub groupings: Vec<(Slot, Vec<Expr>)>,
     pub windows: Vec<(Slot, PendingWindow)>,
     pub subqueries: HashMap<Slot, Subquery>,
-    /// Whether the select list is being bound, and has not yet called `generate_series`.
+    /// Whether the select list is being bound, and has not yet called a function that gives several rows.
     pub takes_series: bool,
+    /// The array that the select list expands, and the column of its elements' records.
+    pub expansion: Option<(Expr, slipher_plan::Field)>,
+    pub row_markers: Vec<super::row_count::RowMarker>,
     pub marks: Marks,
     /// While CONNECT BY is bound, the parent's slot for each of the child's.
     pub prior: HashMap<Slot, Slot>,

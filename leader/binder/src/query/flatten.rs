@@ -1,6 +1,7 @@
 //! Paths in FROM: `t, t.items AS item AT i` unnests an array, and `t, UNPIVOT t.doc AS value AT name` an object.
 
 use itertools::Itertools;
+use slipher_catalog::ExternalType;
 use slipher_error::{Error, Result, bail};
 use slipher_functions::typing::Operand;
 use slipher_parser::ast::{self, Expr as Ast, Ident, JoinConstraint, TableFactor};
@@ -83,6 +84,12 @@ impl<'a> Binder<'a> {
         let (value, place) = (self.slot(&names[0]), self.slot(&names[names.len() - 1]));
         let input = self.block.attach(left.plan, [&source]);
         let flatten = Flatten { source, parts, value, place, keeps_empty };
+        if let Some(ty) = self.nested_type(&flatten.source)?.filter(|ty| ty.is_nested() && parts == Parts::Elements) {
+            let qualifier = if matches!(ty, ExternalType::Map(..)) { names[..1].to_vec() } else { Vec::new() };
+            let (relation, mut scope) = (self.unnest_declared(input, flatten, ty, &names)?, left.scope);
+            scope.append(Scope::new(qualifier, &relation.columns))?;
+            return Ok(Source { plan: relation.plan, scope });
+        }
         let output = |(name, field)| Output { name, field, untyped: None };
         let columns: Vec<Output> = names.into_iter().zip(flatten.fields()).map(output).collect();
         let mut scope = left.scope;

@@ -9,8 +9,9 @@ use slipher_parser::ast::{self, JoinConstraint, JoinOperator, TableFactor};
 use slipher_plan::{Comparison, Expr, JoinKind, Op, Plan};
 
 use super::scope::Qualifier;
-use super::{Relation, Scope};
+use super::{Relation, Scope, UNNEST};
 use crate::binder::{Binder, refuse};
+use crate::expression::plain_argument;
 use crate::plans;
 
 pub struct Source {
@@ -27,6 +28,9 @@ impl<'a> Binder<'a> {
             source = match self.path_in_from(&mut source, &table.relation)? {
                 Some(path) => self.flatten(source, path, false).and_then(|source| self.joins(source, &table.joins))?,
                 None if position == 0 => self.joined(table)?,
+                None if table.joins.is_empty() => self
+                    .table_beside(&mut source, &table.relation)
+                    .and_then(|right| self.join(JoinKind::Inner, source, right, &JoinConstraint::None))?,
                 None => self
                     .joined(table)
                     .and_then(|right| self.join(JoinKind::Inner, source, right, &JoinConstraint::None))?,
@@ -58,10 +62,24 @@ impl<'a> Binder<'a> {
                 source = self.join_path(kind, source, path, constraint)?;
                 continue;
             }
-            let right = self.table(relation)?;
+            let right = match kind {
+                JoinKind::Inner | JoinKind::Left => self.table_beside(&mut source, relation)?,
+                _ => self.table(relation)?,
+            };
             source = self.join(kind, source, right, constraint)?;
         }
         Ok(source)
+    }
+
+    /// A function's arguments may read the tables before it.
+    fn table_beside(&mut self, left: &mut Source, table: &'a TableFactor) -> Result<Source> {
+        if !is_function(table) {
+            return self.table(table);
+        }
+        std::mem::swap(&mut self.block.scope, &mut left.scope);
+        let right = self.table(table);
+        std::mem::swap(&mut self.block.scope, &mut left.scope);
+        right
     }
 
     fn table(&mut self, table: &'a TableFactor) -> Result<Source> {
@@ -83,10 +101,19 @@ impl<'a> Binder<'a> {
                 let hinted = !with_hints.is_empty() || !partitions.is_empty() || !index_hints.is_empty();
                 refuse(hinted || version.is_some() || json_path.is_some(), "this clause after a table's name")?;
                 let (relation, qualifier) = match args {
-                    Some(args) => self.table_function(name, args, alias.as_ref())?,
+                    Some(ast::TableFunctionArgs { args, settings }) => {
+                        refuse(settings.is_some(), "SETTINGS")?;
+                        let args = args.iter().map(plain_argument).collect::<Result<Vec<_>>>()?;
+                        let name = self.function_name(name)?;
+                        (self.table_function(&name, &args, alias.as_ref())?, vec![name])
+                    }
                     None => self.named_relation(name)?,
                 };
                 (relation, qualifier, alias)
+            }
+            TableFactor::UNNEST { alias, array_exprs, with_offset: false, with_ordinality: false, .. } => {
+                let args: Vec<_> = array_exprs.iter().collect();
+                (self.table_function(UNNEST, &args, alias.as_ref())?, vec![UNNEST.to_owned()], alias)
             }
             TableFactor::Derived { lateral, subquery, alias, sample } => {
                 refuse(*lateral, "LATERAL")?;
@@ -107,9 +134,17 @@ impl<'a> Binder<'a> {
         };
         self.shared.budget.spend(relation.columns.len())?;
         if let Some(alias) = alias {
-            qualifier = vec![self.apply_alias(&mut relation.columns, alias)?];
+            let mut alias = alias.clone();
+            if is_function(table) {
+                // It has applied them.
+                alias.columns.iter_mut().for_each(|column| column.data_type = None);
+            }
+            qualifier = vec![self.apply_alias(&mut relation.columns, &alias)?];
         }
-        Ok(Source { scope: Scope::new(qualifier, &relation.columns), plan: relation.plan })
+        Ok(Source {
+            scope: Scope::new(qualifier, &relation.columns).with_star_width(relation.star_width()),
+            plan: relation.plan,
+        })
     }
 
     fn join(&mut self, kind: JoinKind, left: Source, right: Source, constraint: &'a JoinConstraint) -> Result<Source> {
@@ -168,4 +203,8 @@ impl<'a> Binder<'a> {
         }
         Ok(Source { plan: self.outer_join(kind, left, right, condition)?, scope })
     }
+}
+
+fn is_function(table: &TableFactor) -> bool {
+    matches!(table, TableFactor::Table { args: Some(_), .. } | TableFactor::UNNEST { .. })
 }

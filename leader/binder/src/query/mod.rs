@@ -4,6 +4,7 @@ mod block;
 mod cte;
 mod flatten;
 mod from;
+mod functions;
 mod grouping;
 mod grouping_sets;
 mod hierarchy;
@@ -13,6 +14,7 @@ mod outer_marks;
 mod pivot;
 mod recursion;
 mod relation;
+mod row_count;
 mod scope;
 mod select;
 mod select_list;
@@ -23,6 +25,7 @@ mod windows;
 pub use block::{Block, Direction, PendingWindow, Subquery};
 pub use cte::Ctes;
 pub use from::Source;
+pub use functions::{EXPAND_ARRAY, UNNEST, lists_columns};
 pub use order::direction;
 pub use scope::Scope;
 use slipher_error::{Result, bail};
@@ -112,6 +115,9 @@ impl<'a> Binder<'a> {
     pub fn project(&self, input: Plan, exprs: impl IntoIterator<Item = (String, Expr)>) -> Relation {
         let column = |(name, expr): (String, Expr)| {
             let output = self.output(name, expr.ty);
+            if let Ok(Some(ty)) = self.nested_type(&expr) {
+                self.note_nested(output.field.slot, ty);
+            }
             ((output.field.slot, expr), output)
         };
         let (exprs, columns) = exprs.into_iter().map(column).unzip();

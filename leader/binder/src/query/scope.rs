@@ -17,6 +17,8 @@ pub struct ScopeColumn {
     pub expr: Expr,
     /// Merged by USING, and so found only through its table's name.
     hidden: bool,
+    /// False for an external table's pseudocolumns.
+    pub in_star: bool,
 }
 
 #[derive(Default)]
@@ -39,10 +41,17 @@ impl Scope {
         scope
     }
 
+    /// Leaves all but the first `width` columns of its one table out of `*`.
+    pub fn with_star_width(mut self, width: usize) -> Self {
+        self.star.truncate(width);
+        self.columns.iter_mut().skip(width).for_each(|column| column.in_star = false);
+        self
+    }
+
     fn add(&mut self, name: String, expr: Expr, hidden: bool) -> usize {
         self.by_name.entry(name.clone()).or_default().push(self.columns.len());
         self.slots.extend(expr.as_column());
-        self.columns.push(ScopeColumn { name, expr, hidden });
+        self.columns.push(ScopeColumn { name, expr, hidden, in_star: true });
         self.columns.len() - 1
     }
 
@@ -61,8 +70,9 @@ impl Scope {
             self.tables.push((qualifier, range.start + shift..range.end + shift));
         }
         self.star.extend(right.star.iter().map(|index| index + shift));
-        for ScopeColumn { name, expr, hidden } in right.columns {
-            self.add(name, expr, hidden);
+        for ScopeColumn { name, expr, hidden, in_star } in right.columns {
+            let index = self.add(name, expr, hidden);
+            self.columns[index].in_star = in_star;
         }
         Ok(())
     }

@@ -79,7 +79,7 @@ impl<'a> Binder<'a> {
             bail!(SYNTAX_ERROR, "the string {string} cannot be an alias; write a name in double quotes");
         }
         let (nodes, subqueries) = (self.shared.budget.nodes_left(), self.block.subqueries.len());
-        let operand = self.root(expr)?;
+        let operand = self.item_or_argument(expr)?;
         let is_small = nodes - self.shared.budget.nodes_left() <= MAX_COMPARED_NODES;
         let syntax = (is_small && self.block.subqueries.len() > subqueries).then_some(expr);
         let name = alias.map_or_else(|| self.column_name(expr), |alias| self.fold(alias));
@@ -104,7 +104,11 @@ impl<'a> Binder<'a> {
         }
         for block in self.blocks() {
             if let Some(columns) = block.scope.table(table)? {
-                return columns.iter().filter(|column| self.star_includes(&column.expr)).map(item).collect();
+                return columns
+                    .iter()
+                    .filter(|column| column.in_star && self.star_includes(&column.expr))
+                    .map(item)
+                    .collect();
             }
         }
         bail!(UNDEFINED_TABLE, "missing FROM-clause entry for table \"{}\"", table.join("."))

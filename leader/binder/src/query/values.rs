@@ -6,7 +6,6 @@ use slipher_parser::ast;
 use slipher_plan::{Arithmetic, Comparison, Expr, JoinKind, Op};
 use slipher_types::{CastMode, SqlType, Value};
 
-use super::scope::Qualifier;
 use super::{Output, Relation};
 use crate::binder::{Binder, refuse};
 use crate::{limits, plans};
@@ -64,38 +63,24 @@ impl<'a> Binder<'a> {
         Ok(self.union(parts))
     }
 
-    pub(super) fn table_function(
-        &mut self,
-        name: &ast::ObjectName,
-        ast::TableFunctionArgs { args, settings }: &'a ast::TableFunctionArgs,
-        alias: Option<&ast::TableAlias>,
-    ) -> Result<(Relation, Qualifier)> {
-        let name = self.function_name(name)?;
-        refuse(name != GENERATE_SERIES, format_args!("the function {name} in FROM"))?;
-        refuse(settings.is_some(), "SETTINGS")?;
-        let args = args.iter().map(crate::expression::plain_argument).collect::<Result<Vec<_>>>()?;
-        let mut series = self.series(&args)?;
-        // The alias of a function with one column names that column too.
-        if let Some(alias) = alias {
-            series.columns[0].name = self.fold(&alias.name);
-        }
-        Ok((series, vec![name]))
-    }
-
     pub fn series(&mut self, args: &[&'a ast::Expr]) -> Result<Relation> {
         if !(2..=3).contains(&args.len()) {
             bail!(UNDEFINED_FUNCTION, "{GENERATE_SERIES} takes a start, an end and perhaps a step");
         }
-        let (mut ty, mut bounds) = (SqlType::Integer, Vec::new());
-        for arg in args {
-            let operand = self.constant(arg, GENERATE_SERIES)?;
+        let operands = args.iter().map(|arg| self.root(arg)).collect::<Result<Vec<_>>>()?;
+        let mut ty = SqlType::Integer;
+        for operand in &operands {
             match operand.ty() {
                 Some(SqlType::BigInt) => ty = SqlType::BigInt,
                 None | Some(SqlType::SmallInt | SqlType::Integer) => {}
                 Some(other) => return Err(Error::not_supported(format_args!("{GENERATE_SERIES} of {other}"))),
             }
-            bounds.push(self.evaluate_integer(operand)?.map(i128::from));
         }
+        if operands.iter().any(|operand| matches!(operand, Operand::Typed(expr) if expr.slots().next().is_some())) {
+            return self.varying_series(operands, ty);
+        }
+        let bound = |operand| Ok(self.evaluate_integer(operand)?.map(i128::from));
+        let mut bounds = operands.into_iter().map(bound).collect::<Result<Vec<_>>>()?;
         bounds.resize(3, Some(1));
         let (start, step, count) = match bounds[..] {
             [_, _, Some(0)] => bail!(INVALID_PARAMETER_VALUE, "step size cannot equal zero"),
@@ -119,6 +104,14 @@ impl<'a> Binder<'a> {
         let value =
             apply(Arithmetic::Add, apply(Arithmetic::Multiply, index.cast(work, CastMode::Explicit), step), start);
         Ok(self.project(plan, [(GENERATE_SERIES.to_owned(), value.cast(ty, CastMode::Explicit))]))
+    }
+
+    /// For bounds that differ from one outer row to the next.
+    fn varying_series(&mut self, mut bounds: Vec<Operand>, ty: SqlType) -> Result<Relation> {
+        bounds.resize(3, integer(1, ty).into());
+        let bounds = bounds.into_iter().map(|bound| typing::coerce(bound, ty, self.env())).collect::<Result<_>>()?;
+        let Relation { plan, columns } = self.elements_of(typing::arrays::series(bounds))?;
+        Ok(self.project(plan, [(GENERATE_SERIES.to_owned(), columns[0].field.expr().cast(ty, CastMode::Try))]))
     }
 
     fn progression(&self, start: i128, step: i128, count: i128, ty: SqlType) -> Result<Relation> {

@@ -14,7 +14,7 @@ use crate::names::single_part;
 type Found<Id> = Result<Result<Id, Error>>;
 
 impl Binder<'_> {
-    pub(super) fn drop_objects(&self, drop: &DropObjects) -> Result<Action> {
+    pub fn drop_objects(&self, drop: &DropObjects) -> Result<Action> {
         let cascade = drop.cascade;
         let relations = |kind| {
             let ids = self.doomed(drop, |name| self.doomed_relation(name, kind))?;

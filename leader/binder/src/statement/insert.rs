@@ -112,7 +112,7 @@ impl<'a> Binder<'a> {
         Ok(table)
     }
 
-    pub(super) fn assign(&self, operand: Operand, column: &Column) -> Result<Expr> {
+    pub fn assign(&self, operand: Operand, column: &Column) -> Result<Expr> {
         typing::cast(operand, column.ty, CastMode::Assignment, self.env()).map_err(|error| match error.state() {
             SqlState::DATATYPE_MISMATCH => error.context(format_args!("column \"{}\"", column.name)),
             _ => error,

@@ -1,5 +1,6 @@
 //! Statements.
 
+mod administration;
 mod copy;
 mod drop;
 mod identity;
@@ -9,12 +10,15 @@ mod namespace;
 mod operation;
 mod procedure;
 mod table;
+mod transfer;
+mod unload;
 mod update;
 mod update_from;
 mod upkeep;
 mod user;
 mod view;
 
+pub use administration::{Administration, Command, Site};
 use itertools::Itertools;
 pub use namespace::check_schema_name;
 pub use operation::BoundOperation;
@@ -23,6 +27,8 @@ use slipher_catalog::{Change, Column, ColumnId, Object, Privilege, SchemaId};
 use slipher_error::{Error, Result, bail, err};
 use slipher_parser::{Kind, ast};
 use slipher_types::SqlType;
+pub use transfer::download_format;
+pub use unload::UnloadTo;
 
 use crate::binder::Binder;
 use crate::query::{Output, Relation};
@@ -44,12 +50,14 @@ fn new_columns(columns: impl IntoIterator<Item = (String, SqlType)>) -> Result<V
 
 impl<'a> Binder<'a> {
     pub fn statement(&mut self, statement: &'a Kind) -> Result<Action> {
+        if let Some(action) = self.on_external_table(statement)? {
+            return Ok(action);
+        }
         match statement {
-            Kind::Query(query) => {
-                let Relation { plan, columns } = self.whole_query(query)?;
-                let column = |Output { name, field, .. }| ResultColumn { name, ty: field.ty };
-                Ok(Action::Query { plan, columns: columns.into_iter().map(column).collect() })
-            }
+            Kind::Query(query) if let Some(site) = self.administration_site(query) => self.administer(query, site),
+            Kind::Query(query) => self.query_statement(query),
+            Kind::CopyTo(copy) => download_format(copy).and_then(|_| self.query_statement(&copy.query)),
+            Kind::Unload(unload) => self.unload(unload),
             Kind::Insert(insert) => self.insert(insert),
             Kind::Modify(modification) => self.modification(modification),
             Kind::Upkeep(upkeep) => self.upkeep(upkeep),
@@ -62,6 +70,7 @@ impl<'a> Binder<'a> {
             }
             Kind::CreateTable(table) => self.create_table(table),
             Kind::Definition(definition) => self.definition(definition),
+            Kind::External(statement) => self.external_statement(statement),
             Kind::CreateView(view) => self.create_view(view),
             Kind::CreateUser(name, options) => self.create_user(name, options),
             Kind::AlterUser(name, options) => self.alter_user(name, options),
@@ -83,8 +92,15 @@ impl<'a> Binder<'a> {
         }
     }
 
+    fn query_statement(&mut self, query: &'a ast::Query) -> Result<Action> {
+        let relation = self.whole_query(query)?;
+        let Relation { plan, columns } = self.serialized(relation)?;
+        let column = |Output { name, field, .. }| ResultColumn { name, ty: field.ty };
+        Ok(Action::Query { plan, columns: columns.into_iter().map(column).collect() })
+    }
+
     /// Binds a query that is not part of another.
-    fn whole_query(&mut self, query: &'a ast::Query) -> Result<Relation> {
+    pub fn whole_query(&mut self, query: &'a ast::Query) -> Result<Relation> {
         let relation = self.query(query)?;
         limits::check_plan(&relation.plan)?;
         self.require_columns_of(&relation.plan);
@@ -114,7 +130,7 @@ impl<'a> Binder<'a> {
     }
 
     /// What IF NOT EXISTS does when the object exists.
-    fn skip(&self, tag: &'static str, kind: &str, name: &str) -> Action {
+    pub fn skip(&self, tag: &'static str, kind: &str, name: &str) -> Action {
         self.notice(format!("{kind} \"{name}\" already exists, skipping"));
         Action::Change { tag, changes: Vec::new() }
     }

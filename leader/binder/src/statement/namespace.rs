@@ -24,13 +24,13 @@ impl Binder<'_> {
         owner: Option<&Ident>,
     ) -> Result<Action> {
         self.require(Privilege::Create, Object::Cluster);
-        let [id, public_schema] = self.shared.context.fresh_ids;
+        let [id, public_schema] = [0, 1].map(|at| self.shared.context.fresh_ids[at]);
         let database =
             Database { serializable, caseless, id: DatabaseId(id), name: self.fold(name), owner: self.owner(owner)? };
         Ok(change("CREATE DATABASE", Change::CreateDatabase { database, public_schema: SchemaId(public_schema) }))
     }
 
-    pub(super) fn create_schema(&self, name: &Ident, owner: Option<&Ident>, if_not_exists: bool) -> Result<Action> {
+    pub fn create_schema(&self, name: &Ident, owner: Option<&Ident>, if_not_exists: bool) -> Result<Action> {
         const TAG: &str = "CREATE SCHEMA";
         self.require(Privilege::Create, Object::Database(self.database()));
         let name = self.fold(name);

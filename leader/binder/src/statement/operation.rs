@@ -12,6 +12,8 @@ pub struct BoundOperation {
     pub operation: Operation,
     /// The relation that it names, if any.
     pub relation: Option<TableId>,
+    /// The options of the COPY that it holds, if any.
+    pub copy: Option<slipher_plan::CopyOptions>,
     /// `None` if it returns no rows.
     pub columns: Option<Vec<ResultColumn>>,
     /// Whether a read-only transaction refuses it.
@@ -21,8 +23,17 @@ pub struct BoundOperation {
 impl<'a> Binder<'a> {
     /// An operation is for superusers, unless its arm here requires something else.
     pub(super) fn operation(&mut self, operation: &'a Operation) -> Result<Action> {
-        let bound = BoundOperation { operation: operation.clone(), relation: None, columns: None, writes: true };
+        let bound =
+            BoundOperation { operation: operation.clone(), relation: None, copy: None, columns: None, writes: true };
         let bound = match operation {
+            Operation::CopyJob(command) => self.copy_job(command, bound)?,
+            // Its service knows whose key it is.
+            Operation::AccessKey(statement) => {
+                let column = |name: &str| ResultColumn { name: name.into(), ty: slipher_types::SqlType::Varchar(128) };
+                let creates = matches!(statement, slipher_parser::AccessKeyStatement::Create { .. });
+                let columns = creates.then(|| vec![column("access_key_id"), column("secret_access_key")]);
+                BoundOperation { columns, ..bound }
+            }
             _ => {
                 self.require(Privilege::Own, Object::Cluster);
                 bound

@@ -60,7 +60,7 @@ impl<'a> Binder<'a> {
         }
         match content {
             TableContent::Query { names, query } => {
-                let relation = self.whole_query(query)?;
+                let relation = self.whole_query(query).and_then(|relation| self.storable(relation))?;
                 let columns = self.columns_of(relation.columns, names, &name)?;
                 Ok(Action::CreateTableAs { table: self.new_table(schema, name, columns, design)?, rows: relation.plan })
             }
@@ -75,8 +75,8 @@ impl<'a> Binder<'a> {
                 let is_foreign = |constraint: &&parsed::Constraint| {
                     matches!(constraint.kind, parsed::ConstraintKind::ForeignKey { .. })
                 };
-                for constraint in constraints.iter().sorted_by_key(is_foreign) {
-                    let constraint = self.constraint(&table, constraint)?;
+                for (position, constraint) in constraints.iter().sorted_by_key(is_foreign).enumerate() {
+                    let constraint = self.constraint(&table, position, constraint)?;
                     table.constraints.push(constraint);
                 }
                 Ok(change(TAG, Change::CreateTable(table)))
@@ -179,9 +179,11 @@ impl<'a> Binder<'a> {
         Ok(())
     }
 
+    /// `position` is among the statement's constraints.
     pub fn constraint(
         &self,
         table: &Table,
+        position: usize,
         parsed::Constraint { name, columns, kind }: &parsed::Constraint,
     ) -> Result<Constraint> {
         let columns = ids(self.listed_columns(columns, &table.layout.columns, &table.layout.name)?);
@@ -204,7 +206,8 @@ impl<'a> Binder<'a> {
         if table.constraint(&name).is_some() {
             bail!(DUPLICATE_OBJECT, "constraint \"{name}\" for relation \"{}\" already exists", table.layout.name);
         }
-        Ok(Constraint { name: Some(name), columns, kind })
+        let id = self.shared.context.fresh_ids.get(2 + position).copied().unwrap_or_default();
+        Ok(Constraint { id, name: Some(name), columns, kind })
     }
 
     fn referenced_table<'t>(&self, own: &'t Table, name: &ast::ObjectName) -> Result<&'t Table>
@@ -216,9 +219,10 @@ impl<'a> Binder<'a> {
         match self.find_relation(&name) {
             _ if name.name == own.layout.name && name.schema.as_ref().is_none_or(in_own_schema) => Ok(own),
             Some((schema, _))
-                if schema.is_temporary() != self.catalog().schema(own.schema).is_none_or(|own| own.is_temporary()) =>
+                if schema.is_temporary()
+                    && self.catalog().schema(own.schema).is_some_and(|own| !own.is_temporary()) =>
             {
-                bail!(INVALID_TABLE_DEFINITION, "a foreign key cannot join a temporary table and a permanent one")
+                bail!(INVALID_TABLE_DEFINITION, "a foreign key of a permanent table cannot refer to a temporary one")
             }
             Some((_, Relation::Table(table))) => {
                 // The key keeps that table from being dropped.

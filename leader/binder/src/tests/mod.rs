@@ -46,7 +46,7 @@ impl Fixture {
             environment: &Environment::new(slipher_expression::evaluate_constant),
             system_views: &(),
             parameters,
-            fresh_ids: [self.next_id, self.next_id + 1],
+            fresh_ids: &[self.next_id, self.next_id + 1],
         };
         let bound = bind(statement, &context)?;
         if let Action::Query { plan, .. } | Action::Insert { rows: plan, .. } = &bound.action {

@@ -90,7 +90,7 @@ fn copy_takes_its_options_in_any_order() {
     let options = &copy.options;
     assert_eq!((options.format, options.ignore_header, options.null_as.as_deref()), (FileFormat::Csv, 1, Some("x")));
     assert_eq!((&options.authorization, copy.read.len(), copy.row.len()), (&Authorization::Server, 2, 3));
-    fixture.refuses("0A000", &["copy t from 's3://b/k' json 'auto'", "copy t from 's3://b/k' maxerror 5"]);
+    fixture.refuses("0A000", &["copy t from 's3://b/k' shapefile"]);
     fixture.refuses(
         "42601",
         &["copy t from 's3://b/k' csv parquet", "copy t from 's3://b/k' delimiter", "copy t from 's3://b/k' gzip gzip"],

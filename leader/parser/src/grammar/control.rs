@@ -26,12 +26,16 @@ impl Grammar<'_> {
             })
         } else if self.take("SET") {
             self.set()
+        } else if self.take("USE") {
+            Ok(Control::Use(Some(self.folded_word()?)))
+        } else if self.take("RESET USE") {
+            Ok(Control::Use(None))
         } else if self.take("RESET SESSION AUTHORIZATION") {
             Ok(Control::SetAuthorization { user: None, local: false })
         } else if self.take("RESET") {
             self.setting_or_all().map(Control::Reset)
         } else if self.take("SHOW") {
-            let objects = ["COLUMNS", "DATABASES", "DATASHARES", "EXTERNAL", "GRANTS", "MODEL", "SCHEMAS", "TABLES"];
+            let objects = ["DATASHARES", "EXTERNAL", "MODEL"];
             self.refuse("SHOW", &objects)?;
             self.setting_or_all().map(Control::Show)
         } else if self.take("DEALLOCATE") {

@@ -3,7 +3,9 @@
 mod access;
 mod control;
 mod definitions;
+mod external;
 mod grant;
+mod listing;
 mod load;
 mod modification;
 mod objects;
@@ -11,6 +13,7 @@ mod operations;
 mod procedural;
 mod signal;
 mod table;
+mod transfer;
 mod upkeep;
 
 use slipher_error::{Error, Result};
@@ -24,7 +27,7 @@ use crate::rewrite::{self, is_word};
 use crate::{Kind, lexer, limits, syntax_error};
 
 /// First words of Redshift's statements that are not built.
-const OTHER_STATEMENTS: &[&str] = &["ANALYZE", "ATTACH", "DESC", "DETACH", "DISCARD", "RELEASE", "SAVEPOINT", "UNLOAD"];
+const OTHER_STATEMENTS: &[&str] = &["ANALYZE", "ATTACH", "DESC", "DETACH", "DISCARD", "RELEASE", "SAVEPOINT"];
 
 pub enum Failure {
     Syntax(ParserError),
@@ -59,6 +62,7 @@ fn once<T>(option: &mut Option<T>, value: T, name: &str) -> Parsed<()> {
 
 /// Reads all of `tokens` by `rule`.
 pub fn run<T>(sql: &str, tokens: Vec<TokenWithSpan>, rule: fn(&mut Grammar) -> Parsed<T>) -> Result<T> {
+    let tokens = external::hide_array_types(tokens);
     limits::check(&tokens)?;
     let mut tokens = respell(tokens);
     if tokens.windows(2).any(|pair| is_word(&pair[0], &["APPROXIMATE"]) && is_word(&pair[1], &["PERCENTILE_DISC"])) {
@@ -107,6 +111,8 @@ impl Grammar<'_> {
             self.query_statement()
         } else if let Some(operation) = self.operation()? {
             Ok(Kind::Operation(Box::new(operation)))
+        } else if let Some(external) = self.external()? {
+            Ok(Kind::External(Box::new(external)))
         } else if let Some(definition) = self.definition()? {
             Ok(Kind::Definition(Box::new(definition)))
         } else if let Some(upkeep) = self.upkeep()? {
@@ -118,7 +124,9 @@ impl Grammar<'_> {
         } else if self.take("INSERT INTO") {
             self.insert().map(Kind::Insert)
         } else if self.take("COPY") {
-            self.copy().map(Kind::Copy)
+            self.copy()
+        } else if self.take("UNLOAD") {
+            self.unload()
         } else if self.take("CREATE") {
             self.create()
         } else if self.take("ALTER") {

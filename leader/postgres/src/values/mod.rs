@@ -1,5 +1,6 @@
 //! Values on the wire, in the protocol's text and binary formats.
 
+mod array;
 mod numeric;
 pub mod oid;
 pub mod parameter;

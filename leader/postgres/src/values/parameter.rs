@@ -4,21 +4,25 @@ use bytes::Buf;
 use slipher_error::{Error, Result, bail, err};
 use slipher_session::Parameter;
 use slipher_types::calendar::{MICROS_PER_DAY, MICROS_PER_SECOND};
+use slipher_types::postgres::bytea;
 use slipher_types::{SqlType, Value, text};
 
-use super::{EPOCH_DAYS, EPOCH_MICROS, Format, numeric, oid, utf8};
+use super::{EPOCH_DAYS, EPOCH_MICROS, Format, array, numeric, oid, utf8};
 
 /// Reads a value that came as type `oid`, for a parameter of type `ty`, and gives the type that holds it exactly.
 ///
 /// That is `ty`, but for a NUMERIC, which takes the digits of its value, and an INTERVAL, which may be of either kind.
 pub fn decode(bytes: Option<&[u8]>, format: Format, oid: u32, ty: SqlType) -> Result<(Parameter, SqlType)> {
     let Some(bytes) = bytes else { return Ok((Parameter::Null, ty)) };
-    if format == Format::Text && oid == oid::BYTEA && !bytes.starts_with(b"\\x") {
-        return from_text(hex::encode(unescape(bytes).ok_or_else(|| invalid(ty))?), oid, ty);
+    if format == Format::Text && oid == oid::BYTEA {
+        return from_text(bytea::parse(bytes)?, oid, ty);
     } else if format == Format::Text || ty.is_text() || matches!(ty, SqlType::Super | SqlType::HllSketch) {
         return from_text(utf8(bytes)?.to_owned(), oid, ty);
     }
     let (value, ty) = match (oid, bytes.len()) {
+        _ if let SqlType::Catalog(of) = ty => {
+            return from_text(array::to_text(bytes, of).ok_or_else(|| invalid(ty))?, oid, ty);
+        }
         (oid::NUMERIC, _) => return from_text(numeric::to_text(bytes).ok_or_else(|| invalid(ty))?, oid, ty),
         (oid::BYTEA | oid::VARBYTE, _) => return from_text(hex::encode(bytes), oid, ty),
         (oid::TIMETZ, 12) => (time_in_utc(bytes), ty),
@@ -57,21 +61,6 @@ fn fixed_size(mut bytes: &[u8], ty: SqlType) -> Value {
         _ => 0,
     };
     Value::Int(i128::from(bytes.get_int(bytes.len())) + i128::from(epoch))
-}
-
-/// The text form of `bytea` that clients use with a server as old as 8.0: a backslash starts three octal digits.
-fn unescape(mut text: &[u8]) -> Option<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(text.len());
-    loop {
-        let (byte, rest) = match text {
-            [] => return Some(bytes),
-            [b'\\', b'\\', rest @ ..] => (b'\\', rest),
-            [b'\\', rest @ ..] => (u8::from_str_radix(str::from_utf8(rest.get(..3)?).ok()?, 8).ok()?, &rest[3..]),
-            [byte, rest @ ..] => (*byte, rest),
-        };
-        bytes.push(byte);
-        text = rest;
-    }
 }
 
 /// Microseconds, and the zone's seconds west of Greenwich.

@@ -8,7 +8,7 @@ use slipher_error::{Error, Result};
 use slipher_session::ResultColumn;
 use slipher_types::{SqlType, Style, text};
 
-use super::{EPOCH_DAYS, EPOCH_MICROS, Format, Formats, numeric};
+use super::{EPOCH_DAYS, EPOCH_MICROS, Format, Formats, array, numeric};
 
 /// A batch, and how far it has been written.
 #[derive(Default)]
@@ -110,6 +110,9 @@ impl Column {
             (Cells::Real(cells), _) => out.put_f32(cells[row]),
             (Cells::Double(cells), _) => out.put_f64(cells[row]),
             (Cells::Text(cells), SqlType::Varbyte(_)) => out.extend(hex::decode(cells.value(row)).unwrap_or_default()),
+            (Cells::Text(cells), SqlType::Catalog(ty)) if ty.element().is_some() => {
+                array::write(out, cells.value(row), ty)
+            }
             (Cells::Text(cells), ty) => text::write_text(out, cells.value(row).as_bytes(), ty),
         }
     }

@@ -144,7 +144,7 @@ impl Scope {
     async fn record(&mut self, statement: &slipher_parser::Statement) -> Result<RunningQuery> {
         let services = &self.shared.services;
         let id = services.catalog.next_id(IdKind::Query).await?;
-        self.shared.open.lock().get(&self.identity.session).inspect(|target| *target.last_query.lock() = Some(id));
+        *self.identity.target.last_query.lock() = Some(id);
         Ok(services.history.begin(QueryRecord {
             id,
             transaction: *self.work.id.get_or_insert(id),

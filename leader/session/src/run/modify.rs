@@ -78,6 +78,7 @@ impl Scope {
             let deletions = tables.delete(catalog, table, written.deleted, lease, self.work.may_inline()).await?;
             self.work.delete(table, deletions)?;
         }
+        self.log_steps(&write.table, record.id(), new_rows, deleted_rows);
         if let Some(table) = change.empties {
             deleted_rows += self.empty(table)?;
         }
@@ -85,6 +86,21 @@ impl Scope {
         let count = new_rows + if change.counts_deleted { deleted_rows } else { 0 };
         record.add_rows(count);
         Ok((count, plan, profile))
+    }
+
+    fn log_steps(&self, table: &slipher_catalog::TableLayout, query: u64, added: u64, deleted: u64) {
+        for (deletes, rows) in [(true, deleted), (false, added)].into_iter().filter(|(_, rows)| *rows > 0) {
+            self.shared.services.history.log(&slipher_system::WriteStep {
+                user: self.identity.user.id.0,
+                query,
+                table: table.id.0,
+                table_name: table.name.clone(),
+                deletes,
+                rows,
+                start: self.started,
+                end: slipher_history::now(),
+            });
+        }
     }
 
     /// Deletes the rows that the transaction sees, and counts them.

@@ -33,7 +33,7 @@ fn what_cannot_be_honoured_is_refused() {
         ("no_such_setting", "1", SqlState::UNDEFINED_OBJECT),
         ("a.b.c", "1", SqlState::UNDEFINED_OBJECT),
         ("seed", "none", SqlState::INVALID_PARAMETER_VALUE),
-        ("wlm_query_slot_count", "2", SqlState::FEATURE_NOT_SUPPORTED),
+        ("wlm_query_slot_count", "51", SqlState::INVALID_PARAMETER_VALUE),
         ("datestyle", "German", SqlState::FEATURE_NOT_SUPPORTED),
         ("client_encoding", "LATIN1", SqlState::FEATURE_NOT_SUPPORTED),
         ("standard_conforming_strings", "on", SqlState::FEATURE_NOT_SUPPORTED),

@@ -1,24 +1,46 @@
 //! The views, a family to a folder. To add one, list it in its folder's `FAMILY`.
 
 mod access;
-mod activity;
+pub(crate) mod activity;
 mod cluster;
+pub(crate) mod columns;
+mod external;
+mod loads;
 mod objects;
-mod postgres;
+pub(crate) mod postgres;
+mod standard;
+mod workload;
 
+use slipher_types::postgres::CatalogType;
 use slipher_types::{SqlType, Value};
 
 use crate::definition::Family;
 
-pub(crate) static FAMILIES: &[&Family] =
-    &[&objects::FAMILY, &access::FAMILY, &activity::FAMILY, &cluster::FAMILY, &postgres::FAMILY];
+pub(crate) static FAMILIES: &[&Family] = &[
+    &objects::FAMILY,
+    &external::FAMILY,
+    &access::FAMILY,
+    &activity::FAMILY,
+    &workload::FAMILY,
+    &loads::FAMILY,
+    &cluster::FAMILY,
+    &standard::FAMILY,
+    &postgres::FAMILY,
+];
 
-const NAME: SqlType = SqlType::Varchar(128);
+pub(crate) const NAME: SqlType = SqlType::Varchar(128);
+pub(crate) const TEXT: SqlType = SqlType::VARCHAR_MAX;
+const TEXTS: SqlType = SqlType::Catalog(CatalogType::TextArray);
+const ACL: SqlType = SqlType::Catalog(CatalogType::AclArray);
 
-fn int(number: impl Into<i128>) -> Value {
+pub(crate) fn int(number: impl Into<i128>) -> Value {
     Value::Int(number.into())
 }
 
-fn text(text: &str) -> Value {
+pub(crate) fn text(text: &str) -> Value {
     text.into()
+}
+
+fn array<T: ToString>(elements: impl IntoIterator<Item = T>, ty: CatalogType) -> Value {
+    Value::Text(slipher_types::postgres::array::write(elements.into_iter().map(|it| Some(it.to_string())), ty))
 }

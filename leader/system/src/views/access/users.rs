@@ -1,59 +1,14 @@
-//! Users, groups and roles.
+//! Roles, and who holds them.
 
 use std::sync::Arc;
 
-use slipher_catalog::{Grant, Grantee, Object, Privilege, Team, TeamKind, User};
-use slipher_types::SqlType::{self, Boolean, Integer, TimestampTz, Varchar};
+use slipher_catalog::{Grant, Grantee, Object, Privilege, Team, TeamKind};
+use slipher_types::SqlType::{Boolean, Integer};
 use slipher_types::Value;
 
 use crate::State;
 use crate::definition::{Definition, column};
 use crate::views::{NAME, int, text};
-
-pub(super) static USERS: Definition<User> = Definition {
-    name: "pg_user",
-    doc: "The cluster's users.",
-    rows: |state| {
-        let shown = |user: &Arc<User>| match state.is_superuser() || user.id == state.user {
-            true => User::clone(user),
-            false => User { defaults: Default::default(), ..User::clone(user) },
-        };
-        state.catalog.users().map(shown).collect()
-    },
-    columns: &[
-        column("usename", NAME, "The user's name.", |user| text(&user.name)),
-        column("usesysid", Integer, "Its id.", |user| int(user.id.0)),
-        column("usecreatedb", Boolean, "Whether it may create databases.", |user| {
-            (user.create_database || user.superuser).into()
-        }),
-        column("usesuper", Boolean, "Whether it is a superuser.", |user| user.superuser.into()),
-        column("usecatupd", Boolean, "False, as no one may write to the catalogs.", |_| false.into()),
-        column("passwd", Varchar(8), "Always `********`.", |_| text("********")),
-        column("valuntil", TimestampTz, "When its password expires.", |user| user.valid_until.into()),
-        column("useconfig", SqlType::VARCHAR_MAX, "Its default settings. Only it and superusers see them.", |user| {
-            array(user.defaults.iter().map(|(name, value)| format!("{name}={value}")))
-        }),
-    ],
-};
-
-pub(super) static GROUPS: Definition<(Arc<Team>, Value)> = Definition {
-    name: "pg_group",
-    doc: "The cluster's groups.",
-    rows: |state| {
-        let members = |group: &Team| {
-            array(state.catalog.grants_on(Object::Team(group.id)).filter_map(|grant| match grant.grantee {
-                Grantee::User(user) => Some(user.to_string()),
-                _ => None,
-            }))
-        };
-        state.catalog.teams(TeamKind::Group).map(|group| (group.clone(), members(group))).collect()
-    },
-    columns: &[
-        column("groname", NAME, "The group's name.", |(group, _)| text(&group.name)),
-        column("grosysid", Integer, "Its id.", |(group, _)| int(group.id.0)),
-        column("grolist", SqlType::VARCHAR_MAX, "Its members' ids, as `{100,101}`.", |(_, members)| members.clone()),
-    ],
-};
 
 pub(super) static ROLES: Definition<(Arc<Team>, Option<String>)> = Definition {
     name: "svv_roles",
@@ -114,17 +69,7 @@ pub(super) static ROLE_GRANTS: Definition<Membership> = Definition {
     ],
 };
 
-/// As PostgreSQL writes an array. NULL if it is empty.
-fn array(items: impl Iterator<Item = String>) -> Value {
-    let quoted = |item: String| match item.contains([',', ' ', '"', '\\', '{', '}']) {
-        true => format!("\"{}\"", item.replace('\\', "\\\\").replace('"', "\\\"")),
-        false => item,
-    };
-    let items: Vec<String> = items.map(quoted).collect();
-    if items.is_empty() { Value::Null } else { Value::Text(format!("{{{}}}", items.join(","))) }
-}
-
-fn visible_roles(state: &State) -> Vec<Arc<Team>> {
+pub(crate) fn visible_roles(state: &State) -> Vec<Arc<Team>> {
     let held = state.catalog.teams_of(Grantee::User(state.user));
     let visible = |role: &&Arc<Team>| state.is_superuser() || role.owner == state.user || held.contains(&role.id);
     state.catalog.teams(TeamKind::Role).filter(visible).cloned().collect()

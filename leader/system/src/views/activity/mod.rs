@@ -2,8 +2,24 @@
 
 mod locks;
 mod query_history;
+mod sessions;
+mod statements;
+pub(crate) mod writes;
 
 use crate::definition::Family;
 
-pub(super) static FAMILY: Family =
-    Family::new("Activity", &[&query_history::VIEW, &locks::TRANSACTIONS, &locks::ISOLATION]);
+pub(super) static FAMILY: Family = Family::new(
+    "Activity",
+    &[
+        &query_history::VIEW,
+        &writes::DETAIL,
+        &statements::QUERY,
+        &statements::INFLIGHT,
+        &statements::RECENTS,
+        &sessions::HISTORY,
+        &sessions::OPEN,
+        &sessions::CLOSED,
+        &locks::TRANSACTIONS,
+        &locks::ISOLATION,
+    ],
+);

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use slipher_history::{ERROR_BYTES, LABEL_BYTES, QueryRecord, Status, TEXT_BYTES};
+use slipher_parameters::wlm::SHORT_QUERY_CLASS;
 use slipher_types::SqlType::{BigInt, Boolean, Integer, Timestamp, Varchar};
 
 use crate::definition::{Definition, column};
@@ -24,8 +25,9 @@ pub(super) static VIEW: Definition<Arc<QueryRecord>> = Definition {
         column("session_id", Integer, "The session's `pg_backend_pid()`.", |query| int(query.session)),
         column("database_name", NAME, "The session's database.", |query| text(&query.database)),
         column("query_type", Varchar(32), "SELECT, INSERT, COPY, CTAS, DDL or UTILITY.", |query| text(&query.kind)),
-        column("status", Varchar(10), "running, success, failed or canceled.", |query| {
+        column("status", Varchar(10), "queued, running, success, failed or canceled.", |query| {
             text(match query.status {
+                Status::Running if query.is_queued() => "queued",
                 Status::Running => "running",
                 Status::Success => "success",
                 Status::Failed => "failed",
@@ -40,11 +42,12 @@ pub(super) static VIEW: Definition<Arc<QueryRecord>> = Definition {
         column("elapsed_time", BigInt, "Microseconds from start to end.", |query| {
             query.end.map(|end| end - query.start).into()
         }),
+        column("queue_time", BigInt, "Microseconds of waiting in queues.", |query| int(query.queue_time())),
         column("planning_time", BigInt, "Microseconds before a plan started to run.", |query| {
             query.planned.map(|planned| planned - query.start).into()
         }),
-        column("execution_time", BigInt, "Microseconds from then to the end.", |query| {
-            query.end.zip(query.planned).map(|(end, planned)| end - planned).into()
+        column("execution_time", BigInt, "Microseconds from then to the end, without the wait.", |query| {
+            query.end.zip(query.planned).map(|(end, planned)| end - planned - query.queue_time()).into()
         }),
         column("error_message", Varchar(ERROR_BYTES), "Why it failed.", |query| query.error.as_deref().into()),
         column("returned_rows", BigInt, "The rows returned or written.", |query| int(query.rows)),
@@ -53,6 +56,24 @@ pub(super) static VIEW: Definition<Arc<QueryRecord>> = Definition {
             Varchar(TEXT_BYTES),
             "Its start. Passwords, keys and unknown options of COPY are masked.",
             |query| text(&query.text),
+        ),
+        column("compute_type", Varchar(32), "primary, or primary-scale on a concurrency scaling group.", |query| {
+            text(if query.was_scaled() { "primary-scale" } else { "primary" })
+        }),
+        column("service_class_id", Integer, "Its last queue. NULL if it needed no compute node.", |query| {
+            query.visits.last().map(|visit| i64::from(visit.class)).into()
+        }),
+        column("service_class_name", NAME, "That queue's name.", |query| {
+            query.visits.last().map(|visit| &*visit.queue).into()
+        }),
+        column("query_priority", Varchar(20), "Its priority there, or n/a in a manual queue.", |query| {
+            query.visits.last().map(|visit| visit.priority.as_deref().unwrap_or("n/a")).into()
+        }),
+        column(
+            "short_query_accelerated",
+            Varchar(10),
+            "true if it ended in the short query queue, or false.",
+            |query| text(&query.visits.last().is_some_and(|visit| visit.class == SHORT_QUERY_CLASS).to_string()),
         ),
         column("username", NAME, "The user's name at the time.", |query| text(&query.user)),
     ],

@@ -1,7 +1,8 @@
 //! The nodes and their state.
 
 mod nodes;
+mod parameters;
 
 use crate::definition::Family;
 
-pub(super) static FAMILY: Family = Family::new("The cluster", &[&nodes::VIEW]);
+pub(super) static FAMILY: Family = Family::new("The cluster", &[&nodes::VIEW, &parameters::VIEW]);

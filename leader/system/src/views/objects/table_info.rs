@@ -1,64 +1,92 @@
 use std::sync::Arc;
 
-use slipher_catalog::{DistStyle, Object, Overlaps, Privilege, Relation, Schema, Segment, SegmentData, TableLayout};
+use slipher_catalog::{Object, Overlaps, Privilege, Relation, Segment, SegmentData, TableLayout};
 use slipher_types::SqlType::{self, BigInt, Integer, Varchar};
 use slipher_types::Value;
 
 use crate::State;
-use crate::definition::{Definition, column};
+use crate::definition::{Definition, column, null};
+use crate::model::{Attribute, Entry, Kind, stored_bytes};
 use crate::views::{NAME, int, text};
 
 pub(super) struct TableInfo {
-    database: String,
-    schema: Arc<Schema>,
+    entry: Arc<Entry>,
     layout: Arc<TableLayout>,
-    segments: Vec<Arc<Segment>>,
+    /// Of all tables in the cluster.
+    cluster_bytes: u64,
 }
 
 pub(super) static VIEW: Definition<TableInfo> = Definition {
     name: "svv_table_info",
-    doc: "The tables of the current database that the user may read. As on Redshift, empty tables are left out.",
+    doc: "The tables and materialized views of the current database that the user may read. As on Redshift, empty tables \
+          are\nleft out. A table's rows are not tied to slices, so it has no skew.",
     rows: tables,
     columns: &[
-        column("database", NAME, "The table's database.", |table| text(&table.database)),
-        column("schema", NAME, "Its schema.", |table| text(&table.schema.name)),
-        column("table_id", Integer, "Its id.", |table| int(table.layout.id.0)),
-        column("table", NAME, "Its name.", |table| text(&table.layout.name)),
+        column("database", NAME, "The table's database.", |table| text(table.entry.viewer.database_name())),
+        column("schema", NAME, "Its schema.", |table| text(&table.entry.schema.name)),
+        column("table_id", Integer, "Its id.", |table| int(table.entry.oid)),
+        column("table", NAME, "Its name.", |table| text(&table.entry.name)),
+        column("encoded", Varchar(1), "Y if any column has an encoding in `pg_table_def`, or else N.", |table| {
+            text(if table.columns().any(|it| it.encoding() != "none") { "Y" } else { "N" })
+        }),
         column(
             "diststyle",
             Varchar(133),
             "`AUTO(ALL)` while small, then `AUTO(EVEN)`; `EVEN`, `KEY(column)` or `ALL`.",
-            dist_style,
+            |table| match table.layout.dist_key() {
+                Some(key) => Value::Text(format!("KEY({})", key.name)),
+                None => table.entry.distribution().map(|(_, name)| name).into(),
+            },
         ),
         column("sortkey1", NAME, "The first column of its sort key, or `INTERLEAVED`.", |table| {
             let first = table.layout.sort_key.first().and_then(|id| table.layout.column(*id));
             first.map(|column| if table.layout.interleaved { "INTERLEAVED" } else { &column.name }).into()
         }),
+        column("max_varchar", Integer, "The length of its longest VARCHAR column, or 0.", |table| {
+            let length = |it: Attribute| if let SqlType::Varchar(bytes) = it.column().ty.plain() { bytes } else { 0 };
+            int(table.columns().map(length).max().unwrap_or(0))
+        }),
+        column("sortkey1_enc", Varchar(32), "The encoding of the first column of its sort key.", |table| {
+            table.columns().find(|it| it.sort_position().abs() == 1).map(|it| it.encoding()).into()
+        }),
         column("sortkey_num", Integer, "The columns in its sort key.", |table| int(table.layout.sort_key.len() as u64)),
-        column("size", BigInt, "Its stored size in MB, rounded up.", |table| int(table.sum(bytes).div_ceil(1 << 20))),
+        column("size", BigInt, "Its stored size in MB, rounded up.", |table| {
+            int(table.entry.bytes().div_ceil(1 << 20))
+        }),
+        column(
+            "pct_used",
+            SqlType::decimal(10, 4),
+            "Its percentage of the size of all the cluster's tables.",
+            |table| percentage(table.entry.bytes(), table.cluster_bytes, 4),
+        ),
         column(
             "unsorted",
             SqlType::decimal(5, 2),
             "The percentage of rows in segments whose sort keys overlap those of a larger one. NULL without a sort key.",
             unsorted,
         ),
-        column("tbl_rows", SqlType::decimal(38, 0), "Its rows, with deleted ones that are still stored.", |table| {
-            int(table.sum(|segment| segment.rows.into()))
-        }),
-        column(
-            "estimated_visible_rows",
-            SqlType::decimal(38, 0),
-            "Its rows that are not deleted. The count is exact.",
-            |table| int(table.sum(live_rows)),
-        ),
         column(
             "stats_off",
             SqlType::decimal(5, 2),
             "The percentage of the rows in its statistics that are deleted.",
             |table| {
-                int(table.sum(|segment| segment.deleted_rows().into()) * 100 * 100
-                    / table.sum(|segment| segment.rows.into()))
+                percentage(
+                    table.sum(|segment| segment.deleted_rows().into()),
+                    table.sum(|segment| segment.rows.into()),
+                    2,
+                )
             },
+        ),
+        column("tbl_rows", SqlType::decimal(38, 0), "Its rows, with deleted ones that are still stored.", |table| {
+            int(table.sum(|segment| segment.rows.into()))
+        }),
+        null("skew_sortkey1", SqlType::decimal(19, 2)),
+        null("skew_rows", SqlType::decimal(19, 2)),
+        column(
+            "estimated_visible_rows",
+            SqlType::decimal(38, 0),
+            "Its rows that are not deleted. The count is exact.",
+            |table| int(table.entry.row_count()),
         ),
         column("segments", BigInt, "Its segments.", |table| int(table.sum(|_| 1))),
         column(
@@ -71,57 +99,38 @@ pub(super) static VIEW: Definition<TableInfo> = Definition {
 };
 
 fn tables(state: &State) -> Vec<TableInfo> {
-    let catalog = state.catalog;
-    let Some(database) = catalog.database(state.database) else { return Vec::new() };
-    let describe = |schema: &Arc<Schema>, relation: &Relation| {
-        let id = relation.id();
-        let shown = catalog.row_count(id) > 0 && catalog.allows(state.user, Privilege::Select, Object::Relation(id));
-        catalog.table(id).filter(|_| shown).map(|table| TableInfo {
-            database: database.name.clone(),
-            schema: schema.clone(),
-            layout: table.layout.clone(),
-            segments: catalog.segments(id).cloned().collect(),
-        })
+    let (viewer, catalog) = (state.viewer(), state.catalog);
+    let segments = catalog.tables().flat_map(|table| catalog.segments(table.layout.id));
+    let cluster_bytes = segments.map(|segment| stored_bytes(segment)).sum();
+    let describe = |entry: Arc<Entry>| {
+        let Relation::Table(table) = &entry.relation else { return None };
+        let is_shown = (entry.row_count() > 0 || entry.kind == Kind::MaterializedView)
+            && viewer.allows(Privilege::Select, Object::Relation(table.layout.id));
+        is_shown.then(|| TableInfo { layout: table.layout.clone(), entry: entry.clone(), cluster_bytes })
     };
-    let schemas = state.schemas();
-    schemas.flat_map(|schema| catalog.relations(schema.id).filter_map(|relation| describe(schema, relation))).collect()
+    viewer.relations().into_iter().filter_map(describe).collect()
 }
 
 impl TableInfo {
     fn sum(&self, measure: fn(&Segment) -> u64) -> u64 {
-        self.segments.iter().map(|segment| measure(segment)).sum()
+        self.entry.segments().map(|segment| measure(segment)).sum()
+    }
+
+    fn columns(&self) -> impl Iterator<Item = Attribute> {
+        self.entry.clone().attributes()
     }
 }
 
-fn bytes(segment: &Segment) -> u64 {
-    match &segment.data {
-        SegmentData::File { bytes, .. } => *bytes,
-        SegmentData::Inline(bytes) => bytes.len() as u64,
-    }
-}
-
-fn dist_style(table: &TableInfo) -> Value {
-    match table.layout.dist_style {
-        DistStyle::Auto if table.sum(|segment| segment.live_rows().into()) <= TableLayout::AUTO_ALL_ROWS => {
-            text("AUTO(ALL)")
-        }
-        DistStyle::Auto => text("AUTO(EVEN)"),
-        DistStyle::Even => text("EVEN"),
-        DistStyle::All => text("ALL"),
-        DistStyle::Key(_) => {
-            table.layout.dist_key().map_or(Value::Null, |key| Value::Text(format!("KEY({})", key.name)))
-        }
-    }
+/// With `scale` digits after the point.
+fn percentage(part: u64, whole: u64, scale: u8) -> Value {
+    int(i128::from(part) * slipher_types::pow10(scale + 2) / i128::from(whole.max(1)))
 }
 
 fn unsorted(table: &TableInfo) -> Value {
     if table.layout.sort_key.is_empty() {
         return Value::Null;
     }
-    let unsorted = Overlaps::of(&table.layout, &table.segments).unsorted;
-    int(unsorted.iter().map(|segment| live_rows(segment)).sum::<u64>() * 100 * 100 / table.sum(live_rows))
-}
-
-fn live_rows(segment: &Segment) -> u64 {
-    segment.live_rows().into()
+    let segments: Vec<_> = table.entry.segments().cloned().collect();
+    let unsorted = Overlaps::of(&table.layout, &segments).unsorted;
+    percentage(unsorted.iter().map(|segment| u64::from(segment.live_rows())).sum(), table.entry.row_count(), 2)
 }
