@@ -4,6 +4,8 @@ import os
 import uuid
 
 import pytest
+from loading import Loader
+from samples import SHOP
 from servers import run_cluster, run_minio
 
 os.environ.update(AWS_EC2_METADATA_DISABLED="true", AWS_CONFIG_FILE=os.devnull, AWS_SHARED_CREDENTIALS_FILE=os.devnull)
@@ -36,3 +38,19 @@ def database(cluster):
     with cluster.connect() as connection:
         connection.execute(f"create database {name}")
     return name
+
+
+@pytest.fixture
+def loader(cluster):
+    with cluster.connect() as connection:
+        yield Loader(cluster, connection)
+
+
+@pytest.fixture(scope="session")
+def shop(cluster):
+    """The name of a database in `cluster` that holds `samples.SHOP`. Tests only read it."""
+    with cluster.connect() as connection:
+        connection.execute("create database shop_front")
+    with cluster.connect("shop_front") as connection:
+        connection.execute(SHOP)
+    return "shop_front"
