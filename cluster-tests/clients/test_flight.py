@@ -150,3 +150,102 @@ def test_calls_need_an_open_session(cluster):
         list(client.do_action("CloseSession", options))
         with pytest.raises(flight.FlightUnauthenticatedError):
             client.list_actions(options)
+
+
+def test_a_query_runs_for_each_row_of_parameters(cluster):
+    with connect(cluster) as connection:
+        assert rows(connection, "select $1 + 1", pa.record_batch([[1, 2, 3]], ["n"])) == [(2,), (3,), (4,)]
+
+
+def test_ingest_takes_every_type(cluster, database):
+    values = [value for _, value in VALUES] + [b"\x00\xff", timedelta(days=-3, microseconds=1)]
+    given = pa.table({f"c{at}": [value, None] for at, value in enumerate(values)})
+    with connect(cluster, database) as connection, connection.cursor() as cursor:
+        assert cursor.adbc_ingest("t", given.append_column("nested", [[[{"k": 1}], None]])) == 2
+        assert rows(connection, "select * from t order by 1") == [(*values, '[{"k":1}]'), (None,) * (len(values) + 1)]
+
+
+def test_ingest_modes_and_transactions(cluster, database):
+    data = pa.table({"n": range(10_000)})
+    with connect(cluster, database, autocommit=False) as connection, connection.cursor() as cursor:
+        for mode, count in [("create", 10_000), ("append", 20_000), ("create_append", 30_000), ("replace", 10_000)]:
+            cursor.adbc_ingest('a "b', data, mode)
+            assert rows(connection, 'select count(*) from "a ""b"') == [(count,)]
+        connection.commit()
+        for table, mode, state in [('a "b', "create", "42P07"), ("missing", "append", "42P01")]:
+            cursor.adbc_ingest('a "b', data, "append")
+            with pytest.raises(adbc.Error, match=state):
+                cursor.adbc_ingest(table, data, mode)
+            connection.rollback()
+        cursor.adbc_ingest('a "b', data.to_batches()[0].slice(0, 0), temporary=True)
+        counts = 'select (select count(*) from "a ""b"), (select count(*) from public."a ""b")'
+        assert rows(connection, counts) == [(0, 10_000)]
+
+
+def test_an_ingest_that_breaks_off_leaves_nothing(cluster, database):
+    batch = pa.record_batch({"n": range(10)})
+
+    def batches():
+        yield batch
+        raise OSError("the source broke")
+
+    with connect(cluster, database) as connection, connection.cursor() as cursor:
+        with pytest.raises(adbc.Error):
+            cursor.adbc_ingest("t", pa.RecordBatchReader.from_batches(batch.schema, batches()))
+        assert cursor.adbc_ingest("t", batch, "create") == 10
+
+
+def test_the_catalog_is_listed_and_chosen(cluster, database):
+    with connect(cluster, autocommit=False) as connection, connection.cursor() as cursor:
+        connection.adbc_current_catalog = database
+        cursor.executescript("create schema s; create table s.t (id int not null, price decimal(8,2))")
+        connection.commit()
+        connection.adbc_current_db_schema = "s"
+        connection.rollback()
+        assert (connection.adbc_current_catalog, connection.adbc_current_db_schema) == (database, "s")
+
+        expected = pa.schema([pa.field("id", pa.int32(), nullable=False), ("price", pa.decimal128(8, 2))])
+        assert connection.adbc_get_table_schema("t") == expected
+        assert cursor.adbc_execute_schema("select price from t").types == [pa.decimal128(8, 2)]
+        assert {"TABLE", "VIEW"} <= set(connection.adbc_get_table_types())
+        objects = connection.adbc_get_objects(catalog_filter=database, db_schema_filter="s").read_all().to_pylist()
+        [[[table]]] = [[schema["db_schema_tables"] for schema in found["catalog_db_schemas"]] for found in objects]
+        assert [column["column_name"] for column in table["table_columns"]] == ["id", "price"]
+
+
+def message(*fields):
+    """Protocol Buffers, for short fields of bytes that are numbered from 1. `None` leaves one out."""
+    present = [(number, field) for number, field in enumerate(fields, 1) if field is not None]
+    length = lambda size: bytes([size]) if size < 128 else bytes([size % 128 + 128, size // 128])
+    return b"".join(bytes([number << 3 | 2]) + length(len(field)) + field for number, field in present)
+
+
+def test_keys_types_and_cancelling_through_bare_calls(cluster, database):
+    with flight.connect(cluster.flight_uri) as client:
+        naming = flight.FlightCallOptions(headers=[(b"database", database.encode())])
+        options = flight.FlightCallOptions(headers=[client.authenticate_basic_token(ADMIN, PASSWORD, naming)])
+
+        def submit(name, *fields):
+            command = message(b"type.googleapis.com/arrow.flight.protocol.sql.Command" + name, message(*fields))
+            return client.get_flight_info(flight.FlightDescriptor.for_command(command), options)
+
+        def listed(columns, *command):
+            found = client.do_get(submit(*command).endpoints[0].ticket, options).read_all()
+            return [tuple(row[column] for column in columns) for row in found.to_pylist()]
+
+        submit(b"StatementQuery", b"create table p (a int, b int, primary key (b, a))")
+        submit(b"StatementQuery", b"create table c (x int, y int, foreign key (x, y) references p (b, a))")
+        assert listed(["column_name", "key_sequence"], b"GetPrimaryKeys", None, None, b"p") == [("b", 1), ("a", 2)]
+        for command in [
+            (b"GetImportedKeys", None, b"public", b"c"),
+            (b"GetExportedKeys", database.encode(), None, b"p"),
+            (b"GetCrossReference", None, None, b"p", None, None, b"c"),
+        ]:
+            assert listed(["fk_column_name", "pk_column_name"], *command) == [("x", "b"), ("y", "a")]
+        assert ("varchar", 12) in listed(["type_name", "data_type"], b"GetXdbcTypeInfo")
+
+        info = submit(b"StatementQuery", b"select 1")
+        [result] = client.do_action(("CancelFlightInfo", message(info.serialize())), options)
+        assert result.body.to_pybytes() == b"\x08\x01"
+        with pytest.raises(pa.ArrowKeyError, match="cancelled"):
+            client.do_get(info.endpoints[0].ticket, options).read_all()

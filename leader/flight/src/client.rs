@@ -3,30 +3,42 @@
 //! Its calls run one at a time. Each is one implicit transaction, unless a transaction is open: then all its statements
 //! belong to that one, whether they name it or not.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use arrow_flight::decode::FlightRecordBatchStream;
+use arrow_flight::sql::CommandStatementIngest;
 use bytes::Bytes;
-use futures::TryStreamExt;
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
 use slipher_error::{Error, Result, bail, err};
-use slipher_session::{CancelKey, Parameter, Prepared, Response, RowStream, Session, Statement};
+use slipher_session::{CancelKey, Parameter, Prepared, Response, ResultColumn, Session, Statement};
 use tokio::sync::{Mutex, MutexGuard};
 
+use crate::ingest::ingest;
+use crate::new_handle;
 use crate::parameters::Parameters;
+use crate::results::{self, Messages};
+use crate::tickets::Tickets;
 
 const MAX_STATEMENTS: usize = 10_000;
-/// Beyond this, the oldest unread result is dropped.
-const MAX_UNREAD_RESULTS: usize = 64;
+/// Of the rows of a query that is run once for each of several rows of parameters.
+const MAX_GATHERED_BYTES: usize = 256 << 20;
 
 pub struct Client {
     session: Session,
     state: Mutex<State>,
+    pub tickets: Tickets,
 }
 
 #[derive(Default)]
 struct State {
     statements: HashMap<Bytes, PreparedStatement>,
-    unread: VecDeque<(Bytes, RowStream)>,
     transaction: Option<Bytes>,
+    /// The statements that have set options in the open transaction, by option. A rollback would undo them.
+    options: BTreeMap<String, String>,
 }
 
 struct PreparedStatement {
@@ -52,37 +64,59 @@ struct Turn<'a> {
 /// What the last of a call's statements gave, and how many rows they all wrote.
 #[derive(Default)]
 struct Done {
-    rows: Option<RowStream>,
+    rows: Option<(Arc<[ResultColumn]>, BoxStream<'static, Result<RecordBatch>>)>,
     written: Option<u64>,
     command: &'static str,
 }
 
 impl Client {
     pub fn new(session: Session) -> Self {
-        Self { session, state: Mutex::default() }
+        Self { session, state: Mutex::default(), tickets: Tickets::default() }
     }
 
     pub fn cancel_key(&self) -> CancelKey {
         self.session.cancel_key()
     }
 
-    /// Runs statements. If the last one has rows, gives what `describe` makes of them and the handle that fetches them.
-    pub async fn query<T>(&self, source: Source, describe: impl FnOnce(&RowStream) -> T) -> Result<Option<(T, Bytes)>> {
+    /// Runs statements, and gives the rows of the last, if it has any.
+    pub async fn query(&self, source: Source) -> Result<Option<(SchemaRef, Messages)>> {
         let mut turn = self.turn().await;
         let done = turn.run(source).await;
-        let Some(rows) = turn.finish(done).await?.rows else { return Ok(None) };
-        let (description, handle) = (describe(&rows), new_handle());
-        if turn.state.unread.len() == MAX_UNREAD_RESULTS {
-            turn.state.unread.pop_front();
-        }
-        turn.state.unread.push_back((handle.clone(), rows));
-        Ok(Some((description, handle)))
+        Ok(turn.finish(done).await?.rows.map(|(columns, batches)| results::encode_rows(columns, batches)))
     }
 
-    pub async fn take_rows(&self, handle: &Bytes) -> Result<RowStream> {
-        let unread = &mut self.state.lock().await.unread;
-        let found = unread.iter().position(|(ticket, _)| ticket == handle).and_then(|at| unread.remove(at));
-        found.map(|(_, rows)| rows).ok_or_else(|| err!(INVALID_CURSOR_NAME, "the ticket is unknown or has been used"))
+    pub async fn describe(&self, source: Source) -> Result<SchemaRef> {
+        let mut turn = self.turn().await;
+        let columns = match source {
+            Source::Text { sql, transaction } => turn.prepare(&sql, transaction).await.map(|it| it.prepared.columns),
+            Source::Prepared(handle) => turn.state.statement(&handle).map(|it| it.prepared.columns.clone()),
+        };
+        Ok(results::schema(turn.finish(columns).await?.as_deref().unwrap_or_default()))
+    }
+
+    pub async fn ingest(&self, request: &CommandStatementIngest, upload: FlightRecordBatchStream) -> Result<u64> {
+        let mut turn = self.turn().await;
+        let named = turn.state.check_transaction(request.transaction_id.clone());
+        let written = async { named.map(|()| ingest(&self.session, request, upload))?.await }.await;
+        turn.finish(written).await
+    }
+
+    /// For a call that runs statements of its own.
+    pub async fn with_session<T>(&self, call: impl AsyncFnOnce(&Session) -> Result<T>) -> Result<T> {
+        let mut turn = self.turn().await;
+        let outcome = call(&self.session).await;
+        turn.finish(outcome).await
+    }
+
+    /// Runs the statement that sets an option, which outlasts the open transaction.
+    pub async fn set_option(&self, name: &str, sql: String) -> Result<()> {
+        let mut turn = self.turn().await;
+        let set = turn.run_text(&sql).await;
+        turn.finish(set).await?;
+        if turn.state.transaction.is_some() {
+            turn.state.options.insert(name.to_owned(), sql);
+        }
+        Ok(())
     }
 
     /// Runs statements, and gives the rows that they wrote, if that is known.
@@ -94,8 +128,14 @@ impl Client {
 
     pub async fn prepare(&self, sql: &str, transaction: Option<Bytes>) -> Result<(Bytes, Prepared)> {
         let mut turn = self.turn().await;
-        let prepared = turn.prepare(sql, transaction).await;
-        turn.finish(prepared).await
+        let statement = turn.prepare(sql, transaction).await;
+        let statement = turn.finish(statement).await?;
+        if turn.state.statements.len() >= MAX_STATEMENTS {
+            bail!(PROGRAM_LIMIT_EXCEEDED, "a session can have at most {MAX_STATEMENTS} prepared statements");
+        }
+        let (handle, prepared) = (new_handle(), statement.prepared.clone());
+        turn.state.statements.insert(handle.clone(), statement);
+        Ok((handle, prepared))
     }
 
     pub async fn bind(&self, handle: &Bytes, parameters: Option<Parameters>) -> Result<()> {
@@ -118,10 +158,14 @@ impl Client {
         let sql = if commit { "commit" } else { "rollback" };
         let mut turn = self.turn().await;
         let ended = turn.run(Source::Text { sql: sql.to_owned(), transaction: Some(transaction.clone()) }).await;
-        if turn.state.transaction == Some(transaction) {
-            turn.state.transaction = None;
+        let committed = turn.finish(ended).await.map(|done| done.command == "COMMIT");
+        if turn.state.transaction.take_if(|open| *open == transaction).is_some() {
+            for sql in std::mem::take(&mut turn.state.options).into_values().filter(|_| !matches!(committed, Ok(true)))
+            {
+                self.session.run(&sql, Vec::new()).await?;
+            }
         }
-        if turn.finish(ended).await?.command != "COMMIT" && commit {
+        if !committed? && commit {
             bail!(IN_FAILED_SQL_TRANSACTION, "the transaction was rolled back, as one of its statements failed");
         }
         Ok(())
@@ -177,11 +221,12 @@ impl Turn<'_> {
         let Some(parameters) = parameters.take() else {
             return Done::default().then(self.session, &prepared.statement, Vec::new()).await;
         };
-        if prepared.columns.is_some() && parameters.row_count() != 1 {
-            return Err(Error::not_supported("running a query with other than one row of parameters"));
-        }
         // With the client's own types, so that no value is rounded to fit a type that was only inferred.
         let typed = self.session.prepare(parsed.clone(), parameters.declared_types()).await?;
+        if let Some(columns) = typed.columns.filter(|_| parameters.row_count() != 1) {
+            let batches = gather(self.session, &typed.statement, &parameters).await?;
+            return Ok(Done { rows: Some((columns, stream::iter(batches).map(Ok).boxed())), ..Done::default() });
+        }
         let mut done = Done { written: Some(0), ..Done::default() };
         for row in parameters.rows() {
             done = done.then(self.session, &typed.statement, row).await?;
@@ -189,18 +234,13 @@ impl Turn<'_> {
         Ok(done)
     }
 
-    async fn prepare(&mut self, sql: &str, transaction: Option<Bytes>) -> Result<(Bytes, Prepared)> {
+    async fn prepare(&mut self, sql: &str, transaction: Option<Bytes>) -> Result<PreparedStatement> {
         self.state.check_transaction(transaction)?;
-        if self.state.statements.len() >= MAX_STATEMENTS {
-            bail!(PROGRAM_LIMIT_EXCEEDED, "a session can have at most {MAX_STATEMENTS} prepared statements");
-        }
         let Ok([parsed]) = <[Statement; 1]>::try_from(self.session.parse(sql).await?) else {
             bail!(SYNTAX_ERROR, "a prepared statement must be exactly one statement");
         };
-        let (handle, prepared) = (new_handle(), self.session.prepare(parsed.clone(), Vec::new()).await?);
-        let statement = PreparedStatement { parsed, prepared: prepared.clone(), parameters: None };
-        self.state.statements.insert(handle.clone(), statement);
-        Ok((handle, prepared))
+        let prepared = self.session.prepare(parsed.clone(), Vec::new()).await?;
+        Ok(PreparedStatement { parsed, prepared, parameters: None })
     }
 
     /// Ends the implicit transaction, which commits only if `outcome` is a success.
@@ -227,7 +267,7 @@ impl Done {
     async fn then(self, session: &Session, statement: &Statement, parameters: Vec<Parameter>) -> Result<Self> {
         let written = self.discard_rows().await?;
         Ok(match session.execute(statement, parameters, false).await?.response {
-            Response::Rows(rows) => Self { rows: Some(rows), written, command: "" },
+            Response::Rows(rows) => Self { rows: Some((rows.columns().clone(), rows.boxed())), written, command: "" },
             Response::Command(tag) => {
                 let written = tag.rows.map(|rows| rows + written.unwrap_or(0)).or(written);
                 Self { rows: None, written, command: tag.command }
@@ -238,13 +278,26 @@ impl Done {
 
     /// Reads them to the end, as an error among them counts. Gives the number of rows written.
     async fn discard_rows(self) -> Result<Option<u64>> {
-        if let Some(mut rows) = self.rows {
+        if let Some((_, mut rows)) = self.rows {
             while rows.try_next().await?.is_some() {}
         }
         Ok(self.written)
     }
 }
 
-fn new_handle() -> Bytes {
-    Bytes::copy_from_slice(&rand::random::<[u8; 16]>())
+/// The rows of a query for each row of parameters, in order.
+async fn gather(session: &Session, query: &Statement, parameters: &Parameters) -> Result<Vec<RecordBatch>> {
+    let (mut batches, mut bytes) = (Vec::new(), 0);
+    for row in parameters.rows() {
+        let Some((_, mut rows)) = Done::default().then(session, query, row).await?.rows else { continue };
+        while let Some(batch) = rows.try_next().await? {
+            bytes += batch.get_array_memory_size();
+            if bytes > MAX_GATHERED_BYTES {
+                let limit = MAX_GATHERED_BYTES >> 20;
+                bail!(PROGRAM_LIMIT_EXCEEDED, "a query with several rows of parameters can return at most {limit} MiB");
+            }
+            batches.push(batch);
+        }
+    }
+    Ok(batches)
 }

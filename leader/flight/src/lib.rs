@@ -4,12 +4,17 @@
 //! the call that submits it ([`client`]): a command has finished when GetFlightInfo returns, and a query's rows wait
 //! behind a ticket for one DoGet.
 
+mod actions;
 mod client;
+mod ingest;
 mod login;
+mod metadata;
+mod options;
 mod parameters;
 mod results;
 mod service;
 mod status;
+mod tickets;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -47,4 +52,9 @@ pub async fn serve(listener: Listener, sessions: Sessions, stop: CancellationTok
         _ = stop.run_until_cancelled(logins.expire_idle()) => {}
     }
     logins.close_all();
+}
+
+/// Names a prepared statement, a transaction or a result.
+fn new_handle() -> bytes::Bytes {
+    bytes::Bytes::copy_from_slice(&rand::random::<[u8; 16]>())
 }

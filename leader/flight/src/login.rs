@@ -86,6 +86,7 @@ impl Logins {
         let password = Password::Clear(password);
         let login = Login { user, password, database: Some(database.clone()), parameters: Vec::new() };
         let session = self.sessions.login(login).await?;
+        session.sync().await;
         let (ended, client) = (session.ended(), Arc::new(Client::new(session)));
         let token = hex::encode(rand::random::<[u8; 32]>());
         let entry = Entry { client, database, last_used: Instant::now(), _permit: permit };

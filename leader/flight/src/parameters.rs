@@ -3,15 +3,12 @@
 use arrow::array::{Array, AsArray, RecordBatch, StringArray};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, IntervalUnit};
-use arrow_flight::FlightData;
 use arrow_flight::decode::FlightRecordBatchStream;
-use arrow_flight::error::FlightError;
-use futures::{FutureExt, Stream, TryStreamExt};
+use futures::{FutureExt, TryStreamExt};
 use slipher_error::{Error, Result, bail, err};
 use slipher_session::Parameter;
 use slipher_types::{SqlType, Value, text};
 use slipher_vector::Vector;
-use tonic::Status;
 
 const MAX_BYTES: usize = 256 << 20;
 
@@ -22,9 +19,7 @@ pub struct Parameters {
 
 impl Parameters {
     /// `None` if the stream has no columns.
-    pub async fn read(stream: impl Stream<Item = Result<FlightData, Status>> + Send + 'static) -> Result<Option<Self>> {
-        let messages = stream.try_filter(|data| std::future::ready(!data.data_header.is_empty()));
-        let mut stream = FlightRecordBatchStream::new_from_flight_data(messages.map_err(FlightError::from));
+    pub async fn read(mut stream: FlightRecordBatchStream) -> Result<Option<Self>> {
         let (mut batches, mut bytes) = (Vec::new(), 0);
         while let Some(batch) = next_batch(&mut stream).await? {
             // Counts what a value takes once it is converted, as a column of NULLs takes no room in Arrow.
@@ -71,10 +66,10 @@ impl Parameters {
 }
 
 /// Arrow's decoder panics on some malformed messages.
-async fn next_batch(stream: &mut FlightRecordBatchStream) -> Result<Option<RecordBatch>> {
+pub async fn next_batch(stream: &mut FlightRecordBatchStream) -> Result<Option<RecordBatch>> {
     match std::panic::AssertUnwindSafe(stream.try_next()).catch_unwind().await {
-        Ok(batch) => batch.map_err(|error| err!(PROTOCOL_VIOLATION, "cannot read the parameters: {error}")),
-        Err(_) => bail!(PROTOCOL_VIOLATION, "cannot read the parameters: the Arrow data is malformed"),
+        Ok(batch) => batch.map_err(|error| err!(PROTOCOL_VIOLATION, "cannot read the uploaded data: {error}")),
+        Err(_) => bail!(PROTOCOL_VIOLATION, "cannot read the uploaded data: the Arrow data is malformed"),
     }
 }
 
@@ -99,7 +94,7 @@ fn convert(array: &dyn Array) -> Result<Vector> {
     Ok(vector)
 }
 
-fn sql_type(arrow: &DataType) -> Result<SqlType> {
+pub fn sql_type(arrow: &DataType) -> Result<SqlType> {
     use DataType::*;
     Ok(match *arrow {
         Boolean => SqlType::Boolean,
@@ -124,6 +119,6 @@ fn sql_type(arrow: &DataType) -> Result<SqlType> {
         Interval(IntervalUnit::YearMonth) => SqlType::IntervalYearToMonth,
         Duration(_) => SqlType::IntervalDayToSecond,
         Dictionary(_, ref values) => return sql_type(values),
-        _ => return Err(Error::not_supported(format_args!("a parameter of Arrow type {arrow}"))),
+        _ => return Err(Error::not_supported(format_args!("a value of Arrow type {arrow}"))),
     })
 }

@@ -1,21 +1,23 @@
 //! Flight's calls, and the Flight SQL commands within them.
 
+use std::future::ready;
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Schema};
-use arrow::ipc::writer::IpcWriteOptions;
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
+use arrow_flight::decode::FlightRecordBatchStream;
+use arrow_flight::error::FlightError;
 use arrow_flight::flight_service_server::FlightService;
-use arrow_flight::sql::metadata::{SqlInfoData, SqlInfoDataBuilder};
-use arrow_flight::sql::{self, Any, Command, EndTransaction, ProstMessageExt, SqlInfo, SqlSupportedTransaction};
+use arrow_flight::sql::{self, Any, Command, ProstMessageExt};
 use arrow_flight::{
     Action, ActionType, Criteria, Empty, FlightData, FlightDescriptor, FlightEndpoint, FlightInfo, HandshakeRequest,
-    HandshakeResponse, IpcMessage, PollInfo, PutResult, SchemaAsIpc, SchemaResult, Ticket,
+    HandshakeResponse, PollInfo, PutResult, SchemaResult, Ticket,
 };
 use bytes::Bytes;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use prost::Message;
-use slipher_error::{Error, Result, bail, err};
+use slipher_error::{Error, Result, err};
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::client::{Client, Source};
@@ -23,9 +25,8 @@ use crate::login::{Credentials, Logins};
 use crate::parameters::Parameters;
 use crate::results::{self, Messages};
 use crate::status::to_status;
+use crate::{actions, metadata};
 
-const ACTIONS: [&str; 5] =
-    ["CreatePreparedStatement", "ClosePreparedStatement", "BeginTransaction", "EndTransaction", "CloseSession"];
 /// A CloseSessionResult whose status is CLOSED. The library has no type for it.
 const SESSION_CLOSED: [u8; 2] = [0x08, 0x01];
 
@@ -77,7 +78,7 @@ impl FlightService for Service {
 
     async fn do_get(&self, request: Request<Ticket>) -> Reply<Messages> {
         let client = self.client(&request)?;
-        fetch(client, request.into_inner()).await.map(Response::new).map_err(to_status)
+        fetch(client, request.into_inner()).map(Response::new).map_err(to_status)
     }
 
     async fn do_put(&self, request: Request<Streaming<FlightData>>) -> Reply<Self::DoPutStream> {
@@ -92,25 +93,28 @@ impl FlightService for Service {
             self.logins.close(&Credentials::of(&request).map_err(to_status)?);
             return Ok(replies([arrow_flight::Result::new(SESSION_CLOSED.to_vec())]));
         }
-        let result = act(&client, request.into_inner()).await.map_err(to_status)?;
-        Ok(replies(result.map(|result| arrow_flight::Result::new(result.encode_to_vec()))))
+        let result = actions::act(&client, request.into_inner()).await.map_err(to_status)?;
+        Ok(replies(result.map(arrow_flight::Result::new)))
     }
 
     async fn list_actions(&self, request: Request<Empty>) -> Reply<Self::ListActionsStream> {
         self.client(&request)?;
-        Ok(replies(ACTIONS.map(|name| ActionType { r#type: name.to_owned(), description: String::new() })))
+        Ok(replies(actions::NAMES.map(|name| ActionType { r#type: name.to_owned(), description: String::new() })))
     }
 
     async fn list_flights(&self, request: Request<Criteria>) -> Reply<Self::ListFlightsStream> {
         self.unsupported(&request, "ListFlights")
     }
 
+    /// The first answer is complete, as a ticket is good before its rows are.
     async fn poll_flight_info(&self, request: Request<FlightDescriptor>) -> Reply<PollInfo> {
-        self.unsupported(&request, "PollFlightInfo")
+        Ok(self.get_flight_info(request).await?.map(|info| PollInfo::new().with_info(info)))
     }
 
     async fn get_schema(&self, request: Request<FlightDescriptor>) -> Reply<SchemaResult> {
-        self.unsupported(&request, "GetSchema")
+        let client = self.client(&request)?;
+        let schema = async { actions::serialise(&*schema(&client, request.into_inner()).await?) };
+        Ok(Response::new(SchemaResult { schema: schema.await.map_err(to_status)? }))
     }
 
     async fn do_exchange(&self, request: Request<Streaming<FlightData>>) -> Reply<Messages> {
@@ -119,57 +123,71 @@ impl FlightService for Service {
 }
 
 async fn flight_info(client: &Client, descriptor: FlightDescriptor) -> Result<FlightInfo> {
-    let info = FlightInfo::new().with_descriptor(descriptor.clone());
-    let endpoint = |ticket: Any| FlightEndpoint::new().with_ticket(Ticket::new(ticket.encode_to_vec()));
-    let source = match command(&descriptor.cmd)? {
-        Command::CommandStatementQuery(query) => Source::Text { sql: query.query, transaction: query.transaction_id },
-        Command::CommandPreparedStatementQuery(query) => Source::Prepared(query.prepared_statement_handle),
-        Command::CommandGetSqlInfo(query) => {
-            return Ok(info.try_with_schema(SqlInfoDataBuilder::schema())?.with_endpoint(endpoint(query.as_any())));
+    let result = match command(&descriptor.cmd)? {
+        Command::CommandStatementQuery(query) => {
+            client.query(Source::Text { sql: query.query, transaction: query.transaction_id }).await?
         }
-        other => return Err(unsupported(&other)),
+        Command::CommandPreparedStatementQuery(query) => {
+            client.query(Source::Prepared(query.prepared_statement_handle)).await?
+        }
+        other => Some(results::encode_whole(listing(client, &other).await?)),
     };
-    Ok(match client.query(source, |rows| results::schema(rows.columns())).await? {
-        Some((schema, statement_handle)) => {
-            let ticket = sql::TicketStatementQuery { statement_handle }.as_any();
-            info.try_with_schema(&schema)?.with_endpoint(endpoint(ticket)).with_ordered(true)
-        }
-        None => info.try_with_schema(&Schema::empty())?,
-    })
+    let info = FlightInfo::new().with_descriptor(descriptor);
+    let Some((schema, messages)) = result else { return Ok(info.try_with_schema(&Schema::empty())?) };
+    let ticket = sql::TicketStatementQuery { statement_handle: client.tickets.issue(messages) }.as_any();
+    let endpoint = FlightEndpoint::new().with_ticket(Ticket::new(ticket.encode_to_vec()));
+    Ok(info.try_with_schema(&schema)?.with_endpoint(endpoint).with_ordered(true))
 }
 
-async fn fetch(client: Arc<Client>, ticket: Ticket) -> Result<Messages> {
-    match command(&ticket.ticket)? {
-        Command::TicketStatementQuery(ticket) => {
-            let messages = results::encode_rows(client.take_rows(&ticket.statement_handle).await?);
-            // The stream holds the client, whose session must last as long.
-            Ok(messages.inspect(move |_| _ = &client).boxed())
+/// Of a command's result. A statement is not run.
+async fn schema(client: &Client, descriptor: FlightDescriptor) -> Result<SchemaRef> {
+    match command(&descriptor.cmd)? {
+        Command::CommandStatementQuery(query) => {
+            client.describe(Source::Text { sql: query.query, transaction: query.transaction_id }).await
         }
-        Command::CommandGetSqlInfo(query) => {
-            let batch = query.into_builder(&sql_info()?).build().map_err(Error::internal)?;
-            Ok(results::encode(batch.schema(), stream::iter([Ok(batch)])))
+        Command::CommandPreparedStatementQuery(query) => {
+            client.describe(Source::Prepared(query.prepared_statement_handle)).await
         }
-        other => Err(unsupported(&other)),
+        other => Ok(listing(client, &other).await?.schema()),
     }
+}
+
+async fn listing(client: &Client, command: &Command) -> Result<RecordBatch> {
+    client
+        .with_session(async |session| metadata::answer(session, command).await)
+        .await?
+        .ok_or_else(|| unsupported(command))
+}
+
+fn fetch(client: Arc<Client>, ticket: Ticket) -> Result<Messages> {
+    let Command::TicketStatementQuery(ticket) = command(&ticket.ticket)? else { return Err(malformed()) };
+    // The stream holds the client, whose session must last as long.
+    Ok(client.tickets.redeem(&ticket.statement_handle)?.inspect(move |_| _ = &client).boxed())
 }
 
 /// Gives the reply's metadata.
 async fn put(client: &Client, mut messages: Streaming<FlightData>) -> Result<Vec<u8>> {
     let first = messages.try_next().await.map_err(|status| err!(PROTOCOL_VIOLATION, "{}", status.message()))?;
     let Some(descriptor) = first.as_ref().and_then(|first| first.flight_descriptor.clone()) else {
-        bail!(PROTOCOL_VIOLATION, "DoPut must begin with a descriptor");
+        let error = err!(PROTOCOL_VIOLATION, "DoPut must begin with a descriptor");
+        return Err(error.with_hint("Some drivers send nothing for data without batches. Give them one empty batch."));
     };
-    let parameters = Parameters::read(stream::iter(first.map(Ok)).chain(messages));
+    let messages = stream::iter(first.map(Ok)).chain(messages).try_filter(|data| ready(!data.data_header.is_empty()));
+    let upload = FlightRecordBatchStream::new_from_flight_data(messages.map_err(FlightError::from));
     let source = match command(&descriptor.cmd)? {
         Command::CommandStatementUpdate(update) => {
             Source::Text { sql: update.query, transaction: update.transaction_id }
         }
+        Command::CommandStatementIngest(request) => {
+            let record_count = client.ingest(&request, upload).await?.cast_signed();
+            return Ok(sql::DoPutUpdateResult { record_count }.encode_to_vec());
+        }
         Command::CommandPreparedStatementUpdate(update) => {
-            client.bind(&update.prepared_statement_handle, parameters.await?).await?;
+            client.bind(&update.prepared_statement_handle, Parameters::read(upload).await?).await?;
             Source::Prepared(update.prepared_statement_handle)
         }
         Command::CommandPreparedStatementQuery(sql::CommandPreparedStatementQuery { prepared_statement_handle }) => {
-            client.bind(&prepared_statement_handle, parameters.await?).await?;
+            client.bind(&prepared_statement_handle, Parameters::read(upload).await?).await?;
             let prepared_statement_handle = Some(prepared_statement_handle);
             return Ok(sql::DoPutPreparedStatementResult { prepared_statement_handle }.encode_to_vec());
         }
@@ -179,72 +197,15 @@ async fn put(client: &Client, mut messages: Streaming<FlightData>) -> Result<Vec
     Ok(sql::DoPutUpdateResult { record_count }.encode_to_vec())
 }
 
-async fn act(client: &Client, action: Action) -> Result<Option<Any>> {
-    match action.r#type.as_str() {
-        "CreatePreparedStatement" => prepare(client, unpack(&action.body)?).await.map(Some),
-        "ClosePreparedStatement" => {
-            let request: sql::ActionClosePreparedStatementRequest = unpack(&action.body)?;
-            client.close_statement(&request.prepared_statement_handle).await;
-            Ok(None)
-        }
-        "BeginTransaction" => {
-            Ok(Some(sql::ActionBeginTransactionResult { transaction_id: client.begin().await? }.as_any()))
-        }
-        "EndTransaction" => {
-            let request: sql::ActionEndTransactionRequest = unpack(&action.body)?;
-            let commit = match request.action() {
-                EndTransaction::Unspecified => bail!(PROTOCOL_VIOLATION, "EndTransaction must commit or roll back"),
-                action => action == EndTransaction::Commit,
-            };
-            client.end(request.transaction_id, commit).await.map(|()| None)
-        }
-        other => Err(Error::not_supported(format_args!("the action {other}"))),
-    }
-}
-
-async fn prepare(client: &Client, request: sql::ActionCreatePreparedStatementRequest) -> Result<Any> {
-    let (prepared_statement_handle, prepared) = client.prepare(&request.query, request.transaction_id).await?;
-    let parameters = prepared.parameters.iter().zip(1..).map(|(ty, at)| Field::new(format!("${at}"), ty.arrow(), true));
-    let result = sql::ActionCreatePreparedStatementResult {
-        prepared_statement_handle,
-        dataset_schema: serialise(&results::schema(prepared.columns.as_deref().unwrap_or_default()))?,
-        parameter_schema: serialise(&Schema::new(parameters.collect::<Vec<_>>()))?,
-    };
-    Ok(result.as_any())
-}
-
-fn sql_info() -> Result<SqlInfoData> {
-    let mut info = SqlInfoDataBuilder::new();
-    info.append(SqlInfo::FlightSqlServerName, "Slipher");
-    info.append(SqlInfo::FlightSqlServerVersion, env!("CARGO_PKG_VERSION"));
-    info.append(SqlInfo::FlightSqlServerArrowVersion, arrow::ARROW_VERSION);
-    info.append(SqlInfo::FlightSqlServerReadOnly, false);
-    info.append(SqlInfo::FlightSqlServerSql, true);
-    info.append(SqlInfo::FlightSqlServerSubstrait, false);
-    info.append(SqlInfo::FlightSqlServerTransaction, SqlSupportedTransaction::Transaction as i32);
-    info.append(SqlInfo::FlightSqlServerCancel, false);
-    info.append(SqlInfo::FlightSqlServerBulkIngestion, false);
-    info.append(SqlInfo::SqlIdentifierQuoteChar, "\"");
-    info.build().map_err(Error::internal)
-}
-
 fn replies<T: Send + 'static>(items: impl IntoIterator<Item = T, IntoIter: Send + 'static>) -> Response<Replies<T>> {
     Response::new(stream::iter(items).map(Ok).boxed())
 }
 
-fn command(bytes: &Bytes) -> Result<Command> {
+pub fn command(bytes: &Bytes) -> Result<Command> {
     Any::decode(bytes.clone()).ok().and_then(|any| any.try_into().ok()).ok_or_else(malformed)
 }
 
-fn unpack<T: ProstMessageExt>(bytes: &Bytes) -> Result<T> {
-    Any::decode(bytes.clone()).ok().and_then(|any| any.unpack().ok().flatten()).ok_or_else(malformed)
-}
-
-fn serialise(schema: &Schema) -> Result<Bytes> {
-    Ok(IpcMessage::try_from(SchemaAsIpc::new(schema, &IpcWriteOptions::default()))?.0)
-}
-
-fn malformed() -> Error {
+pub fn malformed() -> Error {
     err!(PROTOCOL_VIOLATION, "the request is not a Flight SQL message")
 }
 
