@@ -34,6 +34,8 @@ pub enum Command {
     Compute(ComputeArgs),
     /// Run SQL from the command line, a file or a prompt
     Sql(SqlArgs),
+    /// Load a file on this machine into a table, which is inferred from it
+    Load(LoadArgs),
     /// Start a cluster, load sample data, run some queries, and show how to connect
     Demo(DemoArgs),
 }
@@ -143,6 +145,9 @@ pub struct NodeArgs {
     /// Threads that run queries [default: one for each core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
+    /// A TOML file that maps the ARNs of IAM roles to access keys
+    #[arg(long, value_name = "FILE")]
+    pub role_file: Option<PathBuf>,
     /// A file that holds the key for encryption at rest (not supported)
     #[arg(long, value_name = "FILE")]
     pub key_file: Option<PathBuf>,
@@ -202,6 +207,34 @@ pub struct SqlArgs {
     /// Run the statements in this file and exit
     #[arg(short, long)]
     pub file: Option<PathBuf>,
+    /// How rows are printed
+    #[arg(long = "format", value_name = "FORMAT", value_enum, default_value = "table")]
+    pub output_format: crate::shell::Format,
+    /// Print how long each statement takes, to the standard error
+    #[arg(long)]
+    pub timing: bool,
+    /// Where the statements typed at the prompt are kept [default: ~/.slipher_history]
+    #[arg(long, value_name = "FILE")]
+    pub history_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub connect: ConnectArgs,
+}
+
+#[derive(Args)]
+pub struct LoadArgs {
+    /// A file of CSV or other delimited text, JSON, Parquet, ORC or Avro, which may be compressed
+    #[arg(value_name = "FILE")]
+    pub path: PathBuf,
+    /// The table, which is made if it is missing [default: the file's name]
+    #[arg(short, long, value_name = "NAME")]
+    pub table: Option<String>,
+    #[command(flatten)]
+    pub connect: ConnectArgs,
+}
+
+/// How a client reaches a leader.
+#[derive(Args)]
+pub struct ConnectArgs {
     /// The leader's host
     #[arg(long, default_value_t = LOOPBACK.to_string())]
     pub host: String,

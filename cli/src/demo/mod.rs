@@ -15,7 +15,7 @@ use url::Url;
 use crate::arguments::{DemoArgs, LOOPBACK, LogArgs, StartArgs};
 use crate::data_dir::DataDir;
 use crate::secrets;
-use crate::shell::{Connection, Server};
+use crate::shell::{Connection, Format, Server};
 use crate::signals::Signals;
 use crate::supervisor::Supervisor;
 
@@ -96,11 +96,11 @@ async fn query(connection: &Connection) -> Result<()> {
     connection.execute("set enable_result_cache_for_session to off").await?;
     for (title, sql) in QUERIES {
         println!("\n-- {title}\n{sql};\n");
-        timed("First run", connection.print(sql)).await?;
+        timed("First run", connection.print(sql, Format::Table)).await?;
         timed("Again, from the nodes' caches", connection.execute(sql)).await?;
     }
     println!("\n-- The plan of the join, in which no sale leaves its node\n");
-    connection.print(&format!("explain {}", QUERIES[1].1)).await
+    connection.print(&format!("explain {}", QUERIES[1].1), Format::Table).await
 }
 
 async fn timed<T>(what: &str, work: impl Future<Output = T>) -> T {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::{StreamExt, TryStreamExt};
+use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_postgres::config::SslMode;
@@ -17,12 +18,15 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 use tokio_util::either::Either;
+use tokio_util::io::InspectReader;
 
-use super::table::Table;
+use super::column_types::ColumnTypes;
+use super::output::{Format, Printer};
 
 /// The length and the code of the protocol's SSLRequest.
 const TLS_REQUEST: [u8; 8] = [0, 0, 0, 8, 4, 210, 22, 47];
 
+#[derive(Clone)]
 pub struct Server {
     pub host: String,
     pub port: u16,
@@ -33,13 +37,17 @@ pub struct Server {
 pub struct Connection {
     server: Server,
     client: Client,
+    types: Arc<Mutex<ColumnTypes>>,
 }
 
 impl Connection {
     pub async fn open(server: Server, user: &str, password: &str, database: &str) -> Result<Self> {
         let mut config = tokio_postgres::Config::new();
         config.user(user).password(password).dbname(database).application_name("slipher").ssl_mode(SslMode::Disable);
-        let (client, mut connection) = config.connect_raw(server.connect().await?, NoTls).await.map_err(explain)?;
+        let types = Arc::new(Mutex::new(ColumnTypes::default()));
+        let noted = types.clone();
+        let socket = InspectReader::new(server.connect().await?, move |bytes: &[u8]| noted.lock().observe(bytes));
+        let (client, mut connection) = config.connect_raw(socket, NoTls).await.map_err(explain)?;
         tokio::spawn(async move {
             let mut messages = futures::stream::poll_fn(|context| connection.poll_message(context));
             while let Some(Ok(message)) = messages.next().await {
@@ -48,7 +56,7 @@ impl Connection {
                 }
             }
         });
-        Ok(Self { server, client })
+        Ok(Self { server, client, types })
     }
 
     pub fn is_closed(&self) -> bool {
@@ -60,24 +68,29 @@ impl Connection {
         self.client.batch_execute(sql).await.map_err(explain)
     }
 
+    /// The first value of each of a query's rows.
+    pub async fn first_column(&self, sql: &str) -> Result<Vec<String>> {
+        let first =
+            |message| if let SimpleQueryMessage::Row(row) = message { row.get(0).map(str::to_owned) } else { None };
+        Ok(self.client.simple_query(sql).await.map_err(explain)?.into_iter().filter_map(first).collect())
+    }
+
     /// Runs a statement, and prints its rows or how many it changed.
-    pub async fn print(&self, sql: &str) -> Result<()> {
-        let mut out = BufWriter::new(io::stdout());
+    pub async fn print(&self, sql: &str, format: Format) -> Result<()> {
+        let (mut out, mut printer) = (BufWriter::new(io::stdout()), None);
         let mut messages = std::pin::pin!(self.client.simple_query_raw(sql).await.map_err(explain)?);
-        let mut table = None;
         while let Some(message) = messages.try_next().await.map_err(explain)? {
-            match (message, &mut table) {
+            match (message, &mut printer) {
                 (SimpleQueryMessage::RowDescription(columns), _) => {
-                    table = Some(Table::new(columns.iter().map(|column| column.name())));
+                    let names = columns.iter().map(|column| column.name().to_owned()).collect();
+                    printer = Some(Printer::start(format, names, self.types.lock().latest.clone(), &mut out)?);
                 }
-                (SimpleQueryMessage::Row(row), Some(table)) => {
-                    table.push(
-                        (0..row.len()).map(|at| row.get(at).unwrap_or_default().to_owned()).collect(),
-                        &mut out,
-                    )?;
+                (SimpleQueryMessage::Row(row), Some(printer)) => {
+                    printer.push(&(0..row.len()).map(|at| row.get(at)).collect::<Vec<_>>(), &mut out)?;
                 }
-                (SimpleQueryMessage::CommandComplete(rows), _) => match (table.take(), rows) {
-                    (Some(table), _) => table.finish(&mut out)?,
+                (SimpleQueryMessage::CommandComplete(rows), _) => match (printer.take(), rows) {
+                    (Some(printer), _) => printer.finish(&mut out)?,
+                    (None, _) if !format.is_for_people() => {}
                     (None, 0) => writeln!(out, "OK")?,
                     (None, 1) => writeln!(out, "OK, 1 row")?,
                     (None, _) => writeln!(out, "OK, {rows} rows")?,
@@ -86,6 +99,29 @@ impl Connection {
             }
         }
         Ok(out.flush()?)
+    }
+
+    /// The names of a table's columns, or `None` if there is no such table.
+    pub async fn columns_of(&self, table: &str) -> Result<Option<Vec<String>>> {
+        match self.client.prepare(&format!("SELECT * FROM {table}")).await {
+            Ok(select) => Ok(Some(select.columns().iter().map(|column| column.name().to_owned()).collect())),
+            Err(error) if error.code() == Some(&tokio_postgres::error::SqlState::UNDEFINED_TABLE) => Ok(None),
+            Err(error) => Err(explain(error)),
+        }
+    }
+
+    /// Runs a COPY FROM STDIN, and counts its rows.
+    pub async fn upload(
+        &self,
+        copy: &str,
+        chunks: impl futures::Stream<Item = io::Result<bytes::Bytes>>,
+    ) -> Result<u64> {
+        let mut chunks = std::pin::pin!(chunks);
+        let mut sink = std::pin::pin!(self.client.copy_in(copy).await.map_err(explain)?);
+        while let Some(chunk) = chunks.try_next().await.context("cannot read the file")? {
+            futures::SinkExt::send(&mut sink, chunk).await.map_err(explain)?;
+        }
+        sink.finish().await.map_err(explain)
     }
 
     /// Asks the server to stop the running statement.

@@ -41,6 +41,11 @@ impl Splitter {
         statements
     }
 
+    /// What follows the backslash, if the next line is one of the shell's own commands.
+    pub fn command_in<'a>(&self, line: &'a str) -> Option<&'a str> {
+        line.trim().strip_prefix('\\').filter(|_| self.within == Within::Code)
+    }
+
     /// Whether no statement is under way.
     pub fn is_empty(&self) -> bool {
         !self.begun && self.within == Within::Code

@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use unicode_width::UnicodeWidthStr;
+
 /// Rows are held until this many have come, to find the columns' widths. Later rows may widen a column.
 const PAGE_ROWS: usize = 10_000;
 
@@ -54,18 +56,31 @@ impl Table {
         Ok(())
     }
 
+    /// A row takes as many lines as its tallest cell.
     fn write_row<'a>(&self, cells: impl Iterator<Item = &'a String>, out: &mut impl Write) -> io::Result<()> {
-        let align = |(column, cell): (&Column, &String)| {
-            let padding = " ".repeat(column.width - width(cell));
-            if column.numeric { padding + cell } else { format!("{cell}{padding}") }
-        };
-        let cells: Vec<_> = self.columns.iter().zip(cells).map(align).collect();
-        writeln!(out, " {}", cells.join(" | ").trim_end())
+        let mut cells: Vec<_> = cells.map(|cell| cell.lines().peekable()).collect();
+        loop {
+            let align = |(column, line): (&Column, Option<&str>)| {
+                let line = line.unwrap_or_default();
+                if column.numeric { pad(line, column.width) + line } else { line.to_owned() + &pad(line, column.width) }
+            };
+            let lines: Vec<_> = self.columns.iter().zip(cells.iter_mut().map(Iterator::next)).map(align).collect();
+            writeln!(out, " {}", lines.join(" | ").trim_end())?;
+            if cells.iter_mut().all(|cell| cell.peek().is_none()) {
+                return Ok(());
+            }
+        }
     }
 }
 
-fn width(text: &str) -> usize {
-    text.chars().count()
+/// The terminal's columns that the longest line takes.
+pub fn width(text: &str) -> usize {
+    text.lines().map(UnicodeWidthStr::width).max().unwrap_or(0)
+}
+
+/// The blanks that bring `text` to a width.
+pub fn pad(text: &str, to: usize) -> String {
+    " ".repeat(to.saturating_sub(width(text)))
 }
 
 #[cfg(test)]
@@ -76,11 +91,11 @@ mod tests {
     fn aligns_text_left_and_numbers_right() {
         let mut out = Vec::new();
         let mut table = Table::new(["city", "n"].into_iter());
-        for row in [["Tromsø", "7"], ["Rio", "120"], ["Oslo", ""]] {
+        for row in [["Tromsø", "7"], ["Rio", "120"], ["Oslo", ""], ["東京\nJapan", "9"]] {
             table.push(row.map(str::to_owned).into(), &mut out).unwrap();
         }
         table.finish(&mut out).unwrap();
-        let expected = " city   |   n\n--------+-----\n Tromsø |   7\n Rio    | 120\n Oslo   |\n(3 rows)\n\n";
+        let expected = " city   |   n\n--------+-----\n Tromsø |   7\n Rio    | 120\n Oslo   |\n 東京   |   9\n Japan  |\n(4 rows)\n\n";
         assert_eq!(String::from_utf8(out).unwrap(), expected);
     }
 }
