@@ -69,6 +69,8 @@ pub enum Remark {
     QuotesKept,
     /// A file whose first row spells the columns' names.
     HeaderLoaded,
+    /// A file whose skipped header has the columns' names in other places.
+    HeaderInOtherOrder,
     /// A name that would match a column, but for its case.
     NameInOtherCase,
     /// An object that gave no column a value.

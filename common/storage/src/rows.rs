@@ -1,7 +1,9 @@
 //! Rows that are held in pieces, so that collecting, sorting and splitting them moves only references.
 
+use std::sync::Arc;
+
 use slipher_types::{Repr, SqlType};
-use slipher_vector::{PoolBuilder, Values, Vector};
+use slipher_vector::{Pool, PoolBuilder, Values, Vector};
 
 /// Some rows of a table, with a vector for each column.
 #[derive(Clone, Debug)]
@@ -82,14 +84,36 @@ pub(crate) fn gather(pieces: &[Piece], column: usize, ty: SqlType, rows: &[RowRe
         }
         Repr::Int => Vector::ints(pick(sources().map(Vector::as_ints).collect(), rows), nulls),
         Repr::Float => Vector::floats(pick(sources().map(Vector::as_floats).collect(), rows), nulls),
-        Repr::Text => {
-            let mut strings = PoolBuilder::with_capacity(rows.len(), 0);
-            for at in rows {
-                strings.push(source(at).text(at.row as usize));
-            }
-            Vector::texts(strings, nulls)
-        }
+        Repr::Text => Vector { values: pick_strings(sources().map(Vector::as_texts).collect(), rows), nulls },
     }
+}
+
+/// Where a piece's strings are a dictionary, each is copied once.
+fn pick_strings(sources: Vec<(&[u32], &Arc<Pool>)>, rows: &[RowRef]) -> Values {
+    const UNSEEN: u32 = u32::MAX;
+    let is_dictionary = |codes: &[u32], pool: &Pool| pool.entries() * 16 <= codes.len();
+    let (bytes, entries) = sources
+        .iter()
+        .fold((0, 1), |(bytes, entries), (codes, pool)| (bytes + pool.parts().0.len(), entries + codes.len()));
+    let mut strings = PoolBuilder::with_capacity(rows.len(), (bytes / entries + 1) * rows.len());
+    let mut copies = vec![Vec::new(); sources.len()];
+    let mut pick = |at: &RowRef| {
+        let (codes, pool) = sources[at.piece as usize];
+        let code = codes[at.row as usize];
+        if !is_dictionary(codes, pool) {
+            return strings.push(pool.get(code));
+        }
+        let copies = &mut copies[at.piece as usize];
+        if copies.is_empty() {
+            copies.resize(pool.entries(), UNSEEN);
+        }
+        if copies[code as usize] == UNSEEN {
+            copies[code as usize] = strings.push(pool.get(code));
+        }
+        copies[code as usize]
+    };
+    let codes = rows.iter().map(&mut pick).collect();
+    Values::Text(codes, strings.finish())
 }
 
 fn pick<T: Copy>(sources: Vec<&[T]>, rows: &[RowRef]) -> Vec<T> {

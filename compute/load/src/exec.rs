@@ -1,14 +1,11 @@
-//! Reading files as an operator.
+//! Reading files as an operator, with a [lane](crate::lane) for each partition.
 //!
-//! Each partition is a lane: a blocking thread that takes the task's next piece, reads it from start to end, and hands
-//! parts of it to other threads to parse. A lane's batches and bad rows come in the order of the file. Bad rows do not
-//! fail the operator: they go into the profile's [`LoadReport`], which the leader must settle.
+//! Bad rows do not fail it: they go into the profile's [`LoadReport`], which the leader must settle.
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 
-use arrow::array::RecordBatch;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::error::Result as PlanResult;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit};
@@ -18,17 +15,14 @@ use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::stream::RecordBatchReceiverStreamBuilder;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
 use parking_lot::Mutex;
-use slipher_error::{Result, err};
-use slipher_plan::{Field, FilePlace, FileSource, LoadReport, Profile, ReadFiles, Share, arrow_schema};
-use tokio::sync::mpsc::{Sender, channel};
-use tokio::task::{JoinHandle, spawn_blocking};
+use slipher_error::Result;
+use slipher_plan::{Field, FilePlace, LoadReport, Profile, ReadFiles, Share, arrow_schema};
 
 use crate::files::Opener;
 use crate::format::Format;
+use crate::lane::Load;
 use crate::ledger::Ledger;
-use crate::pieces::{self, Piece};
-use crate::reader::{Parsed, Part, Sink};
-use crate::{Matching, Reader, rejection};
+use crate::{Matching, Reader, pieces};
 
 /// Reserved for each lane, and for each part that it has under way.
 const LANE_BYTES: usize = 8 << 20;
@@ -36,17 +30,6 @@ const PART_BYTES: usize = 4 << 20;
 /// Lanes that read over a network spend much of their time waiting.
 const REMOTE_LANES_PER_THREAD: usize = 4;
 const MAX_LANES: usize = 32;
-
-/// What all lanes of a task share.
-struct Load {
-    reader: Arc<Reader>,
-    source: Arc<FileSource>,
-    opener: Opener,
-    pieces: Vec<Piece>,
-    next_piece: AtomicUsize,
-    ended_lanes: AtomicUsize,
-    ledger: Mutex<Ledger>,
-}
 
 /// Runs [`Operator::ReadFiles`](slipher_plan::Operator::ReadFiles), once. Its partitions share the work between them.
 pub struct ReadFilesExec {
@@ -107,83 +90,6 @@ impl ReadFilesExec {
         };
         let parts_per_lane = threads.div_ceil(lanes).max(1);
         Ok(Self { load: Arc::new(load), parts_per_lane, profile, properties: Arc::new(properties) })
-    }
-}
-
-/// Rows, and the part that has more.
-type Advance = (Parsed, Option<Box<dyn Part>>);
-
-enum Step {
-    Ready(Parsed),
-    Running(JoinHandle<Result<Advance>>),
-}
-
-fn advance(mut part: Box<dyn Part>) -> Step {
-    Step::Running(spawn_blocking(move || Ok((part.next_rows()?, (!part.is_done()).then_some(part)))))
-}
-
-/// Where a lane puts what it reads of one piece. Its methods wait for room, and fail once nobody listens.
-struct Output<'a> {
-    steps: &'a Sender<(usize, Step)>,
-    piece: usize,
-}
-
-impl Output<'_> {
-    fn send(&self, step: Step) -> Result<()> {
-        self.steps.blocking_send((self.piece, step)).map_err(|_| err!(QUERY_CANCELED, "the load was cancelled"))
-    }
-}
-
-impl Sink for Output<'_> {
-    fn rows(&mut self, rows: Parsed) -> Result<()> {
-        self.send(Step::Ready(rows))
-    }
-
-    fn part(&mut self, part: Box<dyn Part>) -> Result<()> {
-        self.send(advance(part))
-    }
-}
-
-impl Load {
-    fn run_lane(&self, steps: &Sender<(usize, Step)>) -> Result<()> {
-        loop {
-            let piece = self.next_piece.fetch_add(1, Ordering::Relaxed);
-            let Some(Piece { file, bytes }) = self.pieces.get(piece).filter(|_| !steps.is_closed()) else {
-                return Ok(());
-            };
-            let (input, mut output) = (self.opener.open(&self.source.files[*file])?, Output { steps, piece });
-            match self.reader.read_into(&input, bytes.clone(), &mut output) {
-                Err(error) if rejection::is_in_data(&error) => {
-                    return output.rows(self.reader.only(rejection::whole_file(error)));
-                }
-                read => read?,
-            }
-        }
-    }
-
-    async fn stream_lane(self: &Arc<Self>, parts: usize, batches: Sender<PlanResult<RecordBatch>>) -> Result<()> {
-        let ((sender, mut steps), load) = (channel(parts), Arc::clone(self));
-        let lane = spawn_blocking(move || load.run_lane(&sender));
-        while let Some((piece, mut step)) = steps.recv().await {
-            loop {
-                let (Parsed { batch, rejected }, rest) = match step {
-                    Step::Ready(rows) => (rows, None),
-                    Step::Running(task) => task.await??,
-                };
-                let (is_needed, has_failed) = {
-                    let mut ledger = self.ledger.lock();
-                    ledger.record(piece, batch.num_rows(), rejected);
-                    (ledger.needs(piece), ledger.has_failed())
-                };
-                let is_wanted = batch.num_rows() > 0 && !has_failed && !self.source.options.no_load;
-                if !is_needed || is_wanted && batches.send(Ok(batch)).await.is_err() {
-                    return Ok(());
-                }
-                let Some(rest) = rest else { break };
-                step = advance(rest);
-            }
-        }
-        lane.await?
     }
 }
 

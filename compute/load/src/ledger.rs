@@ -33,7 +33,8 @@ impl Ledger {
     }
 
     pub fn record(&mut self, piece: usize, rows: usize, mut rejected: Vec<RejectedRow>) {
-        let read = &mut self.report.pieces[piece];
+        // A lane that has been told to stop may still be reading.
+        let Some(read) = self.report.pieces.get_mut(piece) else { return };
         read.rows += rows as u64;
         if rejected.is_empty() {
             return;

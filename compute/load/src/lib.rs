@@ -13,6 +13,7 @@ mod exec;
 mod files;
 mod format;
 mod infer;
+mod lane;
 mod ledger;
 mod pieces;
 mod reader;

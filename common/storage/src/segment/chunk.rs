@@ -113,13 +113,25 @@ impl Present {
     }
 }
 
+/// The same values. If they are strings that repeat, their pool has each once.
+pub fn with_dictionary(vector: Vector) -> Vector {
+    let Values::Text(codes, pool) = &vector.values else { return vector };
+    Vector { values: dictionary(codes, pool, false).unwrap_or(vector.values), nulls: vector.nulls }
+}
+
 /// `None` unless strings occur at least twice on average, or it is `forced`.
 fn dictionary(codes: &[u32], pool: &Pool, forced: bool) -> Option<Values> {
     const TRIAL_ENTRIES: usize = 4096;
     let hasher = foldhash::fast::RandomState::default();
     let (mut known, mut entries) = (HashTable::<u32>::new(), PoolBuilder::default());
     let mut recoded = Vec::with_capacity(codes.len());
+    // A code that repeats is looked up once.
+    let mut of_code = vec![None; if pool.entries() <= codes.len() / 2 { pool.entries() } else { 0 }];
     for &code in codes {
+        if let Some(&Some(entry)) = of_code.get(code as usize) {
+            recoded.push(entry);
+            continue;
+        }
         let bytes = pool.bytes(code);
         let hash = hasher.hash_one(bytes);
         let entry = match known.find(hash, |&entry| entries.bytes(entry) == bytes) {
@@ -134,6 +146,9 @@ fn dictionary(codes: &[u32], pool: &Pool, forced: bool) -> Option<Values> {
                 entry
             }
         };
+        if let Some(known) = of_code.get_mut(code as usize) {
+            *known = Some(entry);
+        }
         recoded.push(entry);
     }
     (!recoded.is_empty()).then(|| Values::Text(recoded, entries.finish()))

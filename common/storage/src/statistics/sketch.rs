@@ -27,9 +27,12 @@ impl Sketch {
         let mut registers = [0u8; REGISTERS];
         let mut add = |hash: u64| {
             let register = &mut registers[hash as usize % REGISTERS];
-            *register = (*register).max((hash | (REGISTERS as u64 - 1)).leading_zeros() as u8 + 1);
+            let rank = (hash | (REGISTERS as u64 - 1)).leading_zeros() as u8 + 1;
+            // Seldom true, and a store for every value would make repeats wait for each other.
+            if rank > *register {
+                *register = rank;
+            }
         };
-        let of_word = |word: u64| XxHash64::oneshot(0, &word.to_le_bytes());
         match &present.values {
             Values::Int(values, _) => values.iter().for_each(|&value| add(of_word(value as u64))),
             Values::Wide(values) => values.iter().for_each(|&value| {
@@ -67,6 +70,15 @@ impl Sketch {
         }
         (registers * registers / (2.0 * std::f64::consts::LN_2) / (ranked + registers * empty)).round()
     }
+}
+
+/// The output function of SplitMix64.
+#[inline]
+fn of_word(word: u64) -> u64 {
+    let word = word.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let word = (word ^ word >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let word = (word ^ word >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    word ^ word >> 31
 }
 
 #[cfg(test)]

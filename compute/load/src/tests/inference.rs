@@ -7,10 +7,10 @@ use parquet::arrow::ArrowWriter;
 use parquet::file::properties::WriterProperties;
 use slipher_catalog::{Column, ColumnId};
 use slipher_plan::{CopyOptions, FileFormat};
-use slipher_types::{SqlType, Value};
+use slipher_types::SqlType;
 
 use super::{Folder, texts};
-use crate::{Input, Matching, Opener, Reader, Shape, ValueRange, infer};
+use crate::{Handling, Input, Matching, Opener, Reader, Shape, Tolerance, infer};
 
 async fn input(content: impl AsRef<[u8]>) -> Arc<Input> {
     let (folder, options) = (Folder::new(), CopyOptions::default());
@@ -67,27 +67,25 @@ async fn json_is_inferred_with_its_nested_types() {
 async fn external_text_is_read_leniently() {
     let columns = [("b", SqlType::Integer), ("a", SqlType::Varchar(9))];
     let by_position = reader(FileFormat::Csv, &columns, Matching::Positions(vec![2, 0]));
-    assert_eq!(read(by_position, &input("x,,1,more\n\ny\nz,,oops").await), ["1/x", "NULL/y", "NULL/z"]);
+    let tolerance = Tolerance { field_counts: Handling::SetToNull, ..Tolerance::default() };
+    let by_position = by_position.for_table(&[], tolerance, None).unwrap();
+    assert_eq!(read(by_position, &input("x,,1,more\ny").await), ["1/x", "NULL/y"]);
     let json = input(r#"{"B": 1, "c": 2}{"a": "x"}"#).await;
     assert_eq!(read(reader(FileFormat::Json, &columns, Matching::Names), &json), ["1/NULL", "NULL/x"]);
     assert_eq!(read(reader(FileFormat::Json, &[], Matching::Names), &json).len(), 2);
 }
 
 #[tokio::test]
-async fn row_groups_are_skipped_by_their_statistics() {
+async fn parquet_is_projected_and_gives_its_statistics() {
     let properties = WriterProperties::builder().set_max_row_group_row_count(Some(100)).build();
     let mut writer = ArrowWriter::try_new(Vec::new(), numbers().schema(), Some(properties)).unwrap();
     writer.write(&numbers()).unwrap();
     let file = input(writer.into_inner().unwrap()).await;
     let columns = [("s", SqlType::Varchar(9)), ("absent", SqlType::Date), ("n", SqlType::Integer)];
-    let within = |column, low: Value, high: Option<Value>| {
-        let ranges = vec![ValueRange { column, low: Some(low), high }];
-        read(reader(FileFormat::Parquet, &columns, Matching::Names).within(ranges), &file)
-    };
-    let middle: Vec<_> = (100..200).map(|n| format!("w{n}/NULL/{n}")).collect();
-    assert_eq!(within(2, 100.into(), Some(199.into())), middle);
-    assert_eq!(within(0, "w150".into(), Some("w150".into())), middle);
-    assert_eq!(within(2, 99.into(), None).len(), 300);
+    let by_name = reader(FileFormat::Parquet, &columns, Matching::Names);
+    let bounds: Vec<_> = by_name.groups(&file).unwrap()[1].zones.iter().map(|(_, zone)| zone.bounds.clone()).collect();
+    assert_eq!(bounds, [Some(("w100".into(), "w199".into())), None, Some((100.into(), 199.into()))]);
+    assert_eq!(read(by_name, &file)[150], "w150/NULL/150");
     assert_eq!(read(reader(FileFormat::Parquet, &[], Matching::Names), &file).len(), 300);
 }
 

@@ -5,7 +5,7 @@ use slipher_error::{Error, Result, SqlState, err};
 use slipher_plan::Remark;
 
 use super::cutter::count_lines;
-use super::delimited::{Dialect, Separation};
+use super::delimited::{Dialect, Separation, for_each_row};
 use super::rows::Rows;
 use super::{Syntax, Text};
 use crate::{Reader, stream};
@@ -89,10 +89,10 @@ pub fn row(error: Error, row: &[u8], format: &Text, may_be_header: bool) -> Erro
 
 /// Whether a field spells a column's name.
 pub fn names(field: &[u8], column: &Column) -> bool {
-    let letters = |name: &[u8]| {
-        name.iter().filter(|byte| !b" _-\"".contains(byte)).map(u8::to_ascii_lowercase).collect::<Vec<_>>()
-    };
-    field.len() <= 2 * column.name.len() + 8 && letters(field) == letters(column.name.as_bytes())
+    fn letters(name: &[u8]) -> impl Iterator<Item = u8> {
+        name.iter().filter(|byte| !b" _-\"".contains(byte)).map(u8::to_ascii_lowercase)
+    }
+    letters(field).eq(letters(column.name.as_bytes()))
 }
 
 /// For a value that did not convert.
@@ -124,6 +124,9 @@ pub fn value(error: Error, value: &[u8], format: &Text, may_be_header: bool) -> 
         SqlState::INVALID_TEXT_REPRESENTATION if is_grouped => {
             "Numbers need a point before the fraction, and no separators of thousands.".into()
         }
+        SqlState::INVALID_TEXT_REPRESENTATION if value.contains('.') && value.parse::<f64>().is_ok() => {
+            "A number with a point needs a DECIMAL or a floating-point column.".into()
+        }
         SqlState::INVALID_DATETIME_FORMAT | SqlState::DATETIME_FIELD_OVERFLOW => {
             "Dates are read as YYYY-MM-DD. DATEFORMAT and TIMEFORMAT take a pattern such as 'DD/MM/YYYY', or 'auto', \
              which puts the month before the day, and TIMEFORMAT also 'epochsecs' and 'epochmillisecs'. ACCEPTANYDATE \
@@ -133,6 +136,18 @@ pub fn value(error: Error, value: &[u8], format: &Text, may_be_header: bool) -> 
         _ => return error,
     };
     error.with_hint(hint)
+}
+
+/// Notes a header that has a column's name above another column.
+pub fn remark_on_header(reader: &Reader, format: &Text, header: &[u8]) {
+    let Syntax::Delimited(Separation::Plain(dialect)) = format.syntax else { return };
+    for_each_row(header, dialect, |fields| {
+        let is_misplaced = |(field, own): (&&[u8], &Column)| {
+            !names(field, own) && reader.columns.iter().any(|other| names(field, other))
+        };
+        let applies = !format.is_lenient && fields.iter().zip(&reader.columns).any(is_misplaced);
+        reader.conversion.remarks.add(Remark::HeaderInOtherOrder, applies.into());
+    });
 }
 
 /// Notes what the first row of a file shows about options that it may lack.

@@ -115,10 +115,11 @@ impl Cutter {
         Ok(length)
     }
 
-    pub fn skip_header(&mut self, mut rows: u64) -> Result<()> {
+    /// Gives the header's last row.
+    pub fn skip_header(&mut self, mut rows: u64) -> Result<Vec<u8>> {
         self.skip_byte_order_mark()?;
         advice::check_text(&self.buffer)?;
-        let mut skipped = 0;
+        let (mut skipped, mut last) = (0, Vec::new());
         while rows > 0 && !(self.at_end && skipped == self.buffer.len()) {
             let rest = &self.buffer[skipped..];
             let length = match self.framing.row_end(rest) {
@@ -133,6 +134,9 @@ impl Cutter {
                 None => self.at_end.then(unclosed_quote),
             };
             if let (Some(length), None) = (length, &fault) {
+                if rows == 1 {
+                    last = rest[..length].to_vec();
+                }
                 (rows, skipped) = (rows - 1, skipped + length);
             } else {
                 self.take(std::mem::take(&mut skipped));
@@ -143,7 +147,7 @@ impl Cutter {
             self.take(skipped);
         }
         self.origin.starts_file = true;
-        Ok(())
+        Ok(last)
     }
 
     /// Whole rows. The empty lines that end a file are left out.

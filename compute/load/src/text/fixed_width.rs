@@ -72,7 +72,10 @@ impl FixedWidth {
                 });
             }
             let end = length.map_or(text.len(), |length| at + length);
-            fields.push(Span::new(std::mem::replace(&mut at, end), end));
+            let start = std::mem::replace(&mut at, end);
+            // The text of NULL is padded like any other.
+            let is_null = |null: &[u8]| !null.is_empty() && slipher_types::significant(&text[start..end]) == null;
+            fields.push(if format.null.as_deref().is_some_and(is_null) { Span::NULL } else { Span::new(start, end) });
         }
         if format.is_lenient || text[at..].trim_ascii().is_empty() {
             return Ok(());

@@ -188,7 +188,8 @@ pub fn read(
     let (start, end, place) = (start?, end?, &input.file.place);
     let opened = format.open(input, start..end.max(start), &reader.columns, reader.sizes);
     let mut cutter = opened.map_err(|error| error.context(format_args!("\"{place}\"")))?;
-    let mut next = if start == 0 { cutter.skip_header(format.header_rows) } else { Ok(()) };
+    let header = if start == 0 { cutter.skip_header(format.header_rows) } else { Ok(Vec::new()) };
+    let mut next = header.map(|header| advice::remark_on_header(reader, format, &header));
     loop {
         match next.and_then(|()| cutter.next_part(end == input.file.bytes)) {
             Ok(Some((text, origin))) => {

@@ -44,6 +44,10 @@ fn wording(remark: Remark) -> &'static str {
         Remark::HeaderLoaded => {
             "file(s) start with the columns' names, which were loaded as a row: IGNOREHEADER skips it"
         }
+        Remark::HeaderInOtherOrder => {
+            "file(s) have a header in another order than the columns, and were loaded by position: list the columns after \
+             the table's name, in the file's order"
+        }
         Remark::NameInOtherCase => {
             "field(s) were skipped, as their names match a column only in another case: 'auto ignorecase' loads them"
         }
