@@ -19,6 +19,8 @@ pub struct Measured {
     pub bytes_sent: u64,
     /// To disk, for lack of memory.
     pub bytes_spilled: u64,
+    /// By a scan, before its filters.
+    pub rows_read: u64,
     /// By a scan, on the evidence of zone maps.
     pub rows_skipped: u64,
     /// By a scan of an external table: row groups or parts of files that were read, and whole files and row groups that
@@ -40,6 +42,7 @@ impl Profile {
         total.elapsed = total.elapsed.max(more.elapsed);
         total.bytes_sent += more.bytes_sent;
         total.bytes_spilled += more.bytes_spilled;
+        total.rows_read += more.rows_read;
         total.rows_skipped += more.rows_skipped;
         total.pieces_read += more.pieces_read;
         total.files_skipped += more.files_skipped;

@@ -75,6 +75,7 @@ impl Executor {
 
     /// Like [`run`](Self::run), at the priority that `steering` has at each moment.
     pub fn run_steered(&self, plan: Plan, placement: Arc<Placement>, query: u64, steering: Arc<Steering>) -> Execution {
+        steering.begin_run();
         let (profile, mut priority) = (Arc::new(Profile::default()), steering.priority());
         let pace = Pace { priority: *priority.borrow_and_update(), predicted_long: forecast::is_long(&plan) };
         let runs_here = !matches!(plan.operator, Operator::Exchange(_));

@@ -12,24 +12,22 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::task::AbortOnDropHandle;
 
+use crate::pace::{self, Meter};
+
 /// Plans and expressions are walked recursively.
 const STACK_BYTES: usize = 16 << 20;
 
-/// One for each process, shared by its nodes. It stops when its last clone is dropped, which may happen anywhere.
+/// One for each process, shared by its nodes: a runtime for each tier of threads (see `pace`). It stops when its last clone
+/// is dropped, which may happen anywhere.
 #[derive(Clone, Debug)]
-pub struct CpuRuntime {
-    handle: Handle,
-    _owner: Arc<Owner>,
-}
+pub struct CpuRuntime(Arc<Tiers>);
 
 #[derive(Debug)]
-struct Owner(Option<Runtime>);
+struct Tiers(Vec<Runtime>);
 
-impl Drop for Owner {
+impl Drop for Tiers {
     fn drop(&mut self) {
-        if let Some(runtime) = self.0.take() {
-            runtime.shutdown_background();
-        }
+        self.0.drain(..).for_each(Runtime::shutdown_background);
     }
 }
 
@@ -38,21 +36,33 @@ impl CpuRuntime {
         // Unoptimised, one step of a recursion can take more than the 128 kB that is kept free by default.
         recursive::set_minimum_stack_size(STACK_BYTES / 16);
         recursive::set_stack_allocation_size(STACK_BYTES);
-        let runtime = Builder::new_multi_thread()
-            .worker_threads(threads.max(1))
-            .thread_name("query")
-            .thread_stack_size(STACK_BYTES)
-            .enable_all()
-            .build()?;
-        Ok(Self { handle: runtime.handle().clone(), _owner: Arc::new(Owner(Some(runtime))) })
+        pace::inherit_meters();
+        let mut tiers = Tiers(Vec::new());
+        for tier in 0..pace::NICENESS.len() {
+            let runtime = Builder::new_multi_thread()
+                .worker_threads(threads.max(1))
+                .thread_name(format!("query-{tier}"))
+                .thread_stack_size(STACK_BYTES)
+                .on_thread_start(pace::thread_start(tier))
+                .enable_all()
+                .build()?;
+            tiers.0.push(runtime);
+        }
+        Ok(Self(Arc::new(tiers)))
     }
 
+    /// The foreground, for work that is brief.
     pub fn handle(&self) -> &Handle {
-        &self.handle
+        self.tier(0)
     }
 
+    pub(crate) fn tier(&self, tier: usize) -> &Handle {
+        self.0.0[tier].handle()
+    }
+
+    /// Of each tier.
     pub fn threads(&self) -> usize {
-        self.handle.metrics().num_workers()
+        self.handle().metrics().num_workers()
     }
 
     /// Drives `source` here, up to its first error, for as long as the result is held. If it cannot finish, the result
@@ -61,8 +71,17 @@ impl CpuRuntime {
         &self,
         source: impl Stream<Item = Result<T>> + Send + 'static,
     ) -> BoxStream<'static, Result<T>> {
+        self.drive_under(None, source)
+    }
+
+    /// Like [`drive`](Self::drive). Without a meter, it stays in the foreground.
+    pub(crate) fn drive_under<T: Send + 'static>(
+        &self,
+        meter: Option<Arc<Meter>>,
+        source: impl Stream<Item = Result<T>> + Send + 'static,
+    ) -> BoxStream<'static, Result<T>> {
         let (sender, receiver) = mpsc::channel(2);
-        let driver = AbortOnDropHandle::new(self.handle.spawn(async move {
+        let forward = async move {
             let mut source = std::pin::pin!(without_panics(source));
             while let Some(item) = source.try_next().await? {
                 if sender.send(Ok(item)).await.is_err() {
@@ -70,7 +89,11 @@ impl CpuRuntime {
                 }
             }
             Ok(())
-        }));
+        };
+        let driver = match meter {
+            Some(meter) => meter.spawn(Box::pin(forward)),
+            None => AbortOnDropHandle::new(self.handle().spawn(forward)),
+        };
         let failure = stream::once(driver)
             .filter_map(async |ended| ended.map_err(Error::from).and_then(|outcome| outcome).err().map(Err));
         ReceiverStream::new(receiver).chain(failure).boxed()

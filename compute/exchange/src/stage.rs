@@ -21,6 +21,7 @@ use slipher_plan::{Operator, PlacedNode, Placement, Plan, Routing, Share};
 use uuid::Uuid;
 
 use crate::channel::node_url;
+use crate::pace::Pace;
 use crate::task::Task;
 
 /// The work below one exchange, down to the next ones.
@@ -36,6 +37,7 @@ pub(crate) struct Stage {
     /// Tasks `0..consumers` of the stage above get its rows.
     pub consumers: usize,
     pub feeds_leader: bool,
+    pub pace: Pace,
 }
 
 impl Stage {
@@ -59,6 +61,7 @@ impl Stage {
 /// Cuts one run of a query into stages.
 pub(crate) struct Cutter {
     pub run: Uuid,
+    pub pace: Pace,
     pub placement: Arc<Placement>,
 }
 
@@ -83,6 +86,7 @@ impl Cutter {
             tasks,
             consumers: if matches!(options.routing, Routing::Gather { .. }) { 1 } else { tasks_above.unwrap_or(1) },
             feeds_leader: tasks_above.is_none(),
+            pace: self.pace,
         };
         let boundary = NetworkCoalesceExec::try_new(Arc::new(StageExec::new(Arc::new(stage), inputs)), tasks, 1)?;
         let mut numbered = boundary.input_stage().clone();

@@ -15,16 +15,18 @@ use slipher_plan::{Plan, Profile, Routing};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::Engine;
 use crate::outbox::{Inbox, Outbox, stopped};
+use crate::pace::Meter;
 use crate::router::Router;
 use crate::runtime::panic_error;
 use crate::stage::{Stage, StageExec};
+use crate::{Engine, Progress};
 
 /// Starts when its first consumer asks for rows, and runs until none wants more or it is stopped.
 pub(crate) struct Task {
     pub stage: Arc<Stage>,
     pub profile: Arc<Profile>,
+    pub meter: Arc<Meter>,
     /// `None` once stopped.
     running: Mutex<Option<Running>>,
 }
@@ -52,10 +54,11 @@ impl Task {
         let (outbox, inboxes) = Outbox::new(exec.stage.consumers, exec.schema(), Arc::clone(&engine.runtime_env));
         let (failure, failed) = mpsc::channel(1);
         let profile = Arc::<Profile>::default();
+        let meter = Meter::new(engine.cpu.clone(), exec.stage.pace);
         let producer = Producer { engine, exec: exec.clone(), index, profile: Arc::clone(&profile), failure };
         let inboxes = inboxes.into_iter().map(Some).collect();
         let running = Running { unstarted: Some((producer, outbox)), producer: None, inboxes };
-        (Arc::new(Self { stage: Arc::clone(&exec.stage), profile, running: Mutex::new(Some(running)) }), failed)
+        (Arc::new(Self { stage: Arc::clone(&exec.stage), profile, meter, running: Mutex::new(Some(running)) }), failed)
     }
 
     /// The rows for `consumer`, which can be had once.
@@ -68,10 +71,22 @@ impl Task {
         let running = running.as_mut().ok_or_else(stopped)?;
         let inbox = running.inboxes[consumer].take().ok_or_else(|| Error::internal("a task's rows were read twice"))?;
         if let Some((producer, outbox)) = running.unstarted.take() {
-            let cpu = producer.engine.cpu.handle().clone();
-            running.producer = Some(AbortOnDropHandle::new(cpu.spawn(producer.run(outbox, context))));
+            running.producer = Some(self.meter.spawn(producer.run(outbox, context).boxed()));
         }
         Ok(inbox.open())
+    }
+
+    pub fn progress(&self) -> Progress {
+        let operators = self.profile.operators();
+        Progress {
+            cpu: self.meter.used(),
+            elapsed: self.meter.active(),
+            bytes_spilled: operators.values().map(|measured| measured.bytes_spilled).sum(),
+            rows: operators
+                .into_iter()
+                .map(|(operator, measured)| (operator, measured.rows.max(measured.rows_read)))
+                .collect(),
+        }
     }
 
     /// Cancels the work, and frees the rows that nobody has asked for.

@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 /// On a foreground thread, how long a worker keeps other queries from it.
 const TASK_TURN: Duration = Duration::from_micros(500);
+/// The same on a background thread. It bounds the time that a cancelled query goes on.
+const BACKGROUND_TASK_TURN: Duration = Duration::from_millis(5);
 /// On a background thread, how long a worker keeps other threads from its core.
 const THREAD_TURN: Duration = Duration::from_micros(100);
 /// A thread that loses its core for longer than this has given it to more than a short query.
@@ -21,29 +23,31 @@ pub fn mark_background_thread() {
 }
 
 pub struct Turn {
-    ends: Instant,
+    of_task: Instant,
+    of_thread: Instant,
+}
+
+fn task_turn() -> Duration {
+    if IS_BACKGROUND.get() { BACKGROUND_TASK_TURN } else { TASK_TURN }
 }
 
 impl Turn {
     pub fn begin() -> Self {
-        Self { ends: Instant::now() + if IS_BACKGROUND.get() { THREAD_TURN } else { TASK_TURN } }
+        let now = Instant::now();
+        Self { of_task: now + task_turn(), of_thread: now + THREAD_TURN }
     }
 
     /// Where other queries get their turn, and where a cancelled one stops.
     pub async fn offer(&mut self) {
-        tokio::task::consume_budget().await;
         let now = Instant::now();
-        if now < self.ends {
-            return;
-        }
-        if IS_BACKGROUND.get() {
+        if now >= self.of_task {
+            tokio::task::yield_now().await;
+            self.of_task = Instant::now() + task_turn();
+        } else if now >= self.of_thread && IS_BACKGROUND.get() {
             std::thread::yield_now();
             // Each offer forfeits a slice, so beside threads that never sleep, frequent ones would starve this thread.
             let away = now.elapsed();
-            self.ends = now + away + if away > BRIEFLY { away * 4 } else { THREAD_TURN };
-        } else {
-            tokio::task::yield_now().await;
-            *self = Self::begin();
+            self.of_thread = now + away + if away > BRIEFLY { away * 4 } else { THREAD_TURN };
         }
     }
 }

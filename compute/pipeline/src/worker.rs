@@ -9,7 +9,7 @@ use slipher_plan::{Measured, Profile};
 
 use crate::sink::Sink;
 use crate::source::Source;
-use crate::step::{RunningStep, StepSpec};
+use crate::step::{RunningStep, Step, StepSpec};
 use crate::turns::Turn;
 
 /// A worker adds its counts to the profile after this many batches, so that monitoring rules see them while it runs.
@@ -24,11 +24,13 @@ pub async fn pump<S: Sink>(
 ) -> Result<()> {
     let count = source.parallelism().min(sinks.len());
     let source = Arc::new(source);
+    // Only a scan's pipeline starts with a filter.
+    let scan = if let [StepSpec { step: Step::Filter(..), .. }, scan, ..] = steps { scan.counts_for } else { None };
     let workers = sinks.drain(..count).map(|sink| {
         let rows_out = steps.iter().map(|spec| (spec.counts_for, 0)).collect();
         let steps = steps.iter().map(|spec| spec.step.start()).collect::<Result<Vec<_>>>()?;
         let (profile, turn) = (Arc::clone(profile), Turn::begin());
-        Ok(Worker { steps, rows_out, batches: 0, profile, turn, sink }.run(Arc::clone(&source)))
+        Ok(Worker { steps, rows_out, scan, rows_read: 0, batches: 0, profile, turn, sink }.run(Arc::clone(&source)))
     });
     let workers = workers.collect::<Result<Vec<_>>>()?;
     for worker in in_parallel(workers, count > 1).await? {
@@ -64,6 +66,9 @@ struct Worker<S> {
     steps: Vec<RunningStep>,
     /// For each step, the operator whose output it counts, and the rows that the profile lacks.
     rows_out: Vec<(Option<u32>, u64)>,
+    /// The source, if it is a scan, and its rows that the profile lacks.
+    scan: Option<u32>,
+    rows_read: u64,
     batches: u32,
     profile: Arc<Profile>,
     turn: Turn,
@@ -84,6 +89,9 @@ impl<S: Sink> Worker<S> {
 
     fn report(&mut self) {
         self.batches = 0;
+        if let Some(id) = self.scan {
+            self.profile.add(id, Measured { rows_read: std::mem::take(&mut self.rows_read), ..Measured::default() });
+        }
         for (operator, rows) in &mut self.rows_out {
             if let Some(id) = operator {
                 self.profile.add(*id, Measured { rows: std::mem::take(rows), ..Measured::default() });
@@ -94,10 +102,15 @@ impl<S: Sink> Worker<S> {
     /// Takes each batch as far as it goes before asking a step for its next, so a join that multiplies rows holds only
     /// one batch of them at a time.
     async fn push(&mut self, rows: Rows) -> Result<()> {
+        self.rows_read += rows.count() as u64;
         self.steps[0].accept(rows)?;
         let mut depth = 0;
         loop {
             self.turn.offer().await;
+            self.batches += 1;
+            if self.batches == BATCHES_PER_REPORT {
+                self.report();
+            }
             let rows = match self.steps[depth].next_batch()? {
                 Some(rows) if rows.count() == 0 => continue,
                 Some(rows) => rows,
@@ -108,10 +121,6 @@ impl<S: Sink> Worker<S> {
                 }
             };
             self.rows_out[depth].1 += rows.count() as u64;
-            self.batches += 1;
-            if self.batches == BATCHES_PER_REPORT {
-                self.report();
-            }
             if depth + 1 == self.steps.len() {
                 self.sink.push(rows).await?;
             } else {

@@ -1,8 +1,12 @@
 //! Hands each operation to the service that carries it out.
 
+mod parameters;
+mod resize;
+
 use async_trait::async_trait;
 use slipher_binder::BoundOperation;
 use slipher_error::Result;
+use slipher_parser::Operation;
 use slipher_session::{Caller, Done, Operations};
 
 pub struct Dispatcher;
@@ -10,7 +14,14 @@ pub struct Dispatcher;
 #[async_trait]
 impl Operations for Dispatcher {
     async fn run(&self, bound: &BoundOperation, caller: &Caller) -> Result<Done> {
-        let _ = caller;
-        match bound.operation {}
+        match &bound.operation {
+            Operation::CopyJob(command) => {
+                slipher_autocopy::command(command, bound.relation.zip(bound.copy.as_ref()), caller).await
+            }
+            Operation::Nodes(operation) => resize::run(*operation, caller).await,
+            Operation::SetParameter { name, value } => parameters::set(name, value.as_deref(), caller),
+
+            Operation::AccessKey(statement) => slipher_aws_front::keys::run(statement, caller),
+        }
     }
 }

@@ -2,17 +2,59 @@
 //!
 //! Their grammar is in `grammar/operations`, the binder says what each needs, and `slipher-operations` carries them out.
 
+use crate::ast::Ident;
+
 #[derive(Clone, Debug, PartialEq)]
-pub enum Operation {}
+pub enum Operation {
+    CopyJob(crate::CopyJobCommand),
+    Nodes(NodeOperation),
+    /// ALTER CLUSTER SET. The name is in lower case, and `None` is the default.
+    SetParameter {
+        name: String,
+        value: Option<String>,
+    },
+    AccessKey(AccessKeyStatement),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum AccessKeyStatement {
+    Create { user: Option<Ident> },
+    Drop { id: String, if_exists: bool },
+}
+
+/// The forms of ALTER CLUSTER that change which nodes there are.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum NodeOperation {
+    Resize { nodes: u16, classic: bool },
+    Pause,
+    Resume,
+    Remove(u64),
+}
 
 impl Operation {
     /// The command's tag, such as `ALTER CLUSTER`.
     pub fn tag(&self) -> &'static str {
-        match *self {}
+        match self {
+            Self::CopyJob(crate::CopyJobCommand::Create { .. }) => "COPY JOB CREATE",
+            Self::CopyJob(_) => "COPY JOB",
+            Self::Nodes(_) => "ALTER CLUSTER",
+            Self::SetParameter { .. } => "ALTER CLUSTER",
+
+            Self::AccessKey(AccessKeyStatement::Create { .. }) => "CREATE ACCESS KEY",
+            Self::AccessKey(AccessKeyStatement::Drop { .. }) => "DROP ACCESS KEY",
+        }
     }
 
     /// Whether it does something that a rollback could not undo, and so is refused in a transaction block.
     pub fn must_run_alone(&self) -> bool {
-        match *self {}
+        match self {
+            Self::CopyJob(command) => {
+                use crate::CopyJobCommand::{Create, Drop, Run};
+                matches!(command, Create { .. } | Drop(_) | Run(_))
+            }
+            Self::Nodes(_) => true,
+            Self::SetParameter { .. } => false,
+            Self::AccessKey(_) => false,
+        }
     }
 }

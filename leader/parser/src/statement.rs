@@ -53,11 +53,14 @@ pub enum Kind {
     Modify(Box<crate::Modification>),
     Upkeep(crate::Upkeep),
     Copy(CopyFrom),
+    CopyTo(Box<crate::CopyTo>),
+    Unload(Box<crate::Unload>),
     CreateDatabase { name: Ident, serializable: bool, caseless: bool, owner: Option<Ident> },
     CreateSchema { name: Ident, owner: Option<Ident>, if_not_exists: bool },
     CreateTable(CreateTable),
     CreateView(CreateView),
     Definition(Box<crate::Definition>),
+    External(Box<crate::ExternalStatement>),
     CreateUser(Ident, crate::UserOptions),
     AlterUser(Ident, crate::UserOptions),
     Access(crate::AccessStatement),
@@ -84,8 +87,10 @@ pub enum Control {
     Set { name: String, values: Vec<String>, local: bool },
     /// `SELECT set_config('name', 'value', local)`: a SET that gives the new value as a row.
     SetConfig { name: String, value: String, local: bool },
-    /// CANCEL, or the SELECT of a `function` that stops a session.
-    Signal { session: i32, signal: Signal, function: Option<&'static str> },
+    /// `message` is for the client whose statement is stopped.
+    Cancel { session: i32, message: Option<String> },
+    /// USE. `None` is the database that the session connected to.
+    Use(Option<String>),
     /// SET SESSION AUTHORIZATION. `None` is the user who logged in.
     SetAuthorization { user: Option<String>, local: bool },
     /// `None` is ALL.
@@ -96,14 +101,6 @@ pub enum Control {
     Deallocate(Option<String>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Signal {
-    /// Stops the session's statement.
-    Cancel,
-    /// Ends the session.
-    Terminate,
-}
-
 pub struct Insert {
     pub table: ObjectName,
     pub columns: Vec<Ident>,
@@ -111,6 +108,7 @@ pub struct Insert {
     pub source: Option<Box<Query>>,
 }
 
+#[derive(Clone, Debug, PartialEq)]
 pub struct CopyFrom {
     pub table: ObjectName,
     pub columns: Vec<Ident>,
@@ -119,17 +117,26 @@ pub struct CopyFrom {
 }
 
 /// A keyword and its argument, if it has one: `NULL AS 'x'`, `IGNOREHEADER 1`, `GZIP`.
+#[derive(Clone, Debug, PartialEq)]
 pub struct CopyOption {
     /// In upper case.
     pub name: String,
     pub argument: Option<CopyArgument>,
 }
 
+#[derive(Clone, PartialEq)]
 pub enum CopyArgument {
     Text(String),
     Number(u64),
-    /// DEFAULT, ON, OFF, TRUE, FALSE, PRESET or UTF8, in upper case.
+    /// DEFAULT, ON, OFF, TRUE, FALSE, PRESET or an encoding's name, in upper case.
     Word(String),
+}
+
+/// It may be a key.
+impl fmt::Debug for CopyArgument {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("..")
+    }
 }
 
 pub struct CreateTable {

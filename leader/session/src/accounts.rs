@@ -32,9 +32,14 @@ impl Connections {
     }
 }
 
-/// The user's defaults, and then what the startup packet asks for.
-pub(crate) fn initial_settings(user: &User, parameters: Vec<(String, String)>) -> Result<Settings> {
-    Settings::at_startup(&user.defaults.clone().into_iter().chain(parameters).collect::<Vec<_>>())
+/// The cluster's defaults, then the user's, and then what the startup packet asks for.
+pub(crate) fn initial_settings(
+    mut defaults: Vec<(String, String)>,
+    user: &User,
+    parameters: Vec<(String, String)>,
+) -> Result<Settings> {
+    defaults.extend(user.defaults.clone().into_iter().chain(parameters));
+    Settings::at_startup(&defaults)
 }
 
 /// For SET SESSION AUTHORIZATION in a session that `login` opened. `None` is that user.

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use actix::{Actor, ActorFutureExt, AsyncContext, AtomicResponse, Context, Handler, Message, WrapFuture, fut};
 use slipher_error::{Error, Result};
+use slipher_parameters::AnyParameter;
 use slipher_parser::Control;
 use slipher_types::SqlType;
+use slipher_workload::{Stop, no_session};
 use tokio_util::sync::CancellationToken;
 
 use crate::accounts::acting_as;
@@ -97,15 +99,15 @@ impl SessionActor {
         error
     }
 
-    /// The identity of the login, unless SET SESSION AUTHORIZATION has named another user.
+    /// The identity of the login, unless SET SESSION AUTHORIZATION has named another user, or USE another database.
     fn acting_identity(&self) -> Arc<Identity> {
-        let Some(user) = self.state.settings().acting_as.clone() else { return self.identity.clone() };
-        Arc::new(Identity {
-            recent: self.identity.recent.clone(),
-            session: self.identity.session,
-            user,
-            database: self.identity.database.clone(),
-        })
+        let (Settings { acting_as, database, .. }, login) = (&**self.state.settings(), &self.identity);
+        if acting_as.is_none() && database.is_none() {
+            return login.clone();
+        }
+        let (user, database) =
+            (acting_as.as_ref().unwrap_or(&login.user), database.as_ref().unwrap_or(&login.database));
+        Arc::new(Identity { user: user.clone(), database: database.clone(), ..Identity::clone(login) })
     }
 
     fn scope(&mut self) -> Scope {
@@ -134,16 +136,20 @@ impl SessionActor {
             Next::Reply(command) => Response::Command(Tag::of(command)),
             Next::Deallocate(name) => Response::Deallocate(name),
             Next::NewValue(value) => Response::Rows(RowStream::of_table(set_config_table(vec![value]), "SELECT 1")?),
+            Next::Show(Some(name)) if let Some(parameter) = slipher_parameters::find(&name) => {
+                return Ok(self.show_parameter(parameter));
+            }
             Next::Show(name) => Response::Rows(RowStream::of_table(self.show(name.as_deref())?, "SHOW")?),
+            Next::Use(database) => return Ok(self.use_database(database)),
             Next::Authorize { user, local } => return Ok(self.authorize(user, local)),
-            Next::Signal { session, signal, function } => {
+            Next::Cancel { session, message } => {
                 let sender = overlay.user.map_or(self.acting_identity().user.id, |definer| definer.id);
                 let shared = self.shared.clone();
-                let send = async move { signal::send(&shared, sender, session, signal).await };
+                let send = async move { signal::send(&shared, sender, session, Stop::Statement(message)).await };
                 return Ok(self.after(send, move |actor, sent, _| {
-                    let response =
-                        sent.and_then(|()| signal::response(function)).map_err(|error| actor.failed(error))?;
-                    Ok(actor.outcome(notices, response))
+                    let found = sent.and_then(|found| found.then_some(()).ok_or_else(|| no_session(session)));
+                    found.map_err(|error| actor.failed(error))?;
+                    Ok(actor.outcome(notices, Response::Command(Tag::of("CANCEL"))))
                 }));
             }
             Next::Commit => {
@@ -152,6 +158,21 @@ impl SessionActor {
             }
         };
         Ok(at_once(Ok(self.outcome(notices, response))))
+    }
+
+    fn use_database(&mut self, name: Option<String>) -> Reply<Result<Outcome>> {
+        let (shared, tag) = (self.shared.clone(), if name.is_some() { "USE" } else { "RESET" });
+        let find = async move {
+            let Some(name) = name else { return Ok(None) };
+            let found = shared.services.catalog.snapshot().await?.catalog().database_named(&name).cloned();
+            found
+                .map(Some)
+                .ok_or_else(|| slipher_error::err!(INVALID_CATALOG_NAME, "database \"{name}\" does not exist"))
+        };
+        self.after(find, move |actor, database, _| {
+            database.and_then(|database| actor.state.use_database(database)).map_err(|error| actor.failed(error))?;
+            Ok(actor.outcome(Vec::new(), Response::Command(Tag::of(tag))))
+        })
     }
 
     fn authorize(&mut self, name: Option<String>, local: bool) -> Reply<Result<Outcome>> {
@@ -163,6 +184,19 @@ impl SessionActor {
         self.after(find, move |actor, user, _| {
             user.and_then(|user| actor.state.act_as(user, local)).map_err(|error| actor.failed(error))?;
             Ok(actor.outcome(Vec::new(), Response::Command(Tag::of("SET"))))
+        })
+    }
+
+    fn show_parameter(&mut self, parameter: &'static dyn AnyParameter) -> Reply<Result<Outcome>> {
+        let (shared, own) = (self.shared.clone(), self.state.work().catalog().cloned());
+        let read = async move {
+            let latest = shared.services.catalog.snapshot().await?;
+            let value = parameter.text(own.as_ref().unwrap_or(latest.catalog()))?;
+            RowStream::of_table(TextTable(vec![(parameter.name().into(), vec![value])]), "SHOW")
+        };
+        self.after(read, |actor, rows, _| {
+            let rows = rows.map_err(|error| actor.failed(error))?;
+            Ok(actor.outcome(Vec::new(), Response::Rows(rows)))
         })
     }
 
@@ -183,7 +217,7 @@ impl SessionActor {
             return self.control(control, overlay);
         }
         self.state.admit(None)?;
-        let interrupt = Interrupt::new(cancelled, self.state.settings().statement_timeout);
+        let interrupt = Interrupt::new(cancelled, self.state.settings().statement_timeout, &self.identity.target);
         let (scope, shared) = (self.scope().under(&overlay)?, self.shared.clone());
         let task = async move { shared.on_cpu(scope.execute(statement, parameters, last, interrupt)).await };
         Ok(self.after(task, |actor, finished, context| {
@@ -205,7 +239,9 @@ impl SessionActor {
         if let Some(control) = statement.syntax().control() {
             let columns = match control {
                 Control::SetConfig { .. } => Some(set_config_table(Vec::new()).columns()),
-                Control::Signal { function, .. } => function.map(signal::columns),
+                Control::Show(Some(name)) if slipher_parameters::find(name).is_some() => {
+                    Some(TextTable(vec![(name.clone(), Vec::new())]).columns())
+                }
                 Control::Show(name) => Some(self.show(name.as_deref())?.columns()),
                 _ => None,
             };

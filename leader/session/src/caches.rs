@@ -37,7 +37,7 @@ pub(crate) struct Key {
 impl Key {
     /// `None` for a plan that is very large, reads files, or reads no table and so is cheap. The plan ends up unchanged.
     pub fn of(plan: &mut Plan) -> Option<Self> {
-        if plan.nodes().any(|node| matches!(node.operator, Operator::ReadFiles(_))) {
+        if plan.reads_external() || plan.nodes().any(|node| matches!(node.operator, Operator::ReadFiles(_))) {
             return None;
         }
         let is_repeatable = !plan.nodes().flat_map(|node| node.operator.expressions()).any(Expr::is_volatile);

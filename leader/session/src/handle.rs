@@ -1,11 +1,12 @@
 //! A front end's handle to one session.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use actix::{Addr, MailboxError};
-use slipher_catalog::UserId;
 use slipher_error::{Error, Result, err};
 use slipher_types::SqlType;
+use slipher_workload::{Registration, Stop, Stoppable};
 use tokio::sync::mpsc;
 use tokio_util::sync::WaitForCancellationFutureOwned;
 
@@ -22,7 +23,10 @@ pub struct Session {
     pub(crate) driver: Driver,
     number: i32,
     target: Arc<Target>,
+    /// `standard_conforming_strings`, as the client last heard it.
+    conforming_strings: AtomicBool,
     _connection: Connection,
+    _registration: Registration,
 }
 
 impl Session {
@@ -31,16 +35,27 @@ impl Session {
         actor: Addr<SessionActor>,
         connection: Connection,
         number: i32,
-        owner: UserId,
+        target: Arc<Target>,
+        registration: Registration,
     ) -> Self {
-        let (canceller, ended) = Default::default();
-        let target = Arc::new(Target { owner, secret: rand::random(), canceller, ended });
-        shared.open.lock().insert(number, target.clone());
-        Self { driver: Driver::new(shared.clone(), actor), shared, number, target, _connection: connection }
+        Self {
+            driver: Driver::new(shared.clone(), actor),
+            shared,
+            number,
+            target,
+            conforming_strings: false.into(),
+            _connection: connection,
+            _registration: registration,
+        }
     }
 
     pub fn cancel_key(&self) -> CancelKey {
         CancelKey { session: self.number, secret: self.target.secret }
+    }
+
+    /// The id in the history of its latest statement, apart from those such as SET and COMMIT.
+    pub fn last_query(&self) -> Option<u64> {
+        *self.target.last_query.lock()
     }
 
     /// Completes when `pg_terminate_backend` names the session, which its front end must then drop, or when it is dropped.
@@ -53,7 +68,9 @@ impl Session {
         // From here on, a cancel request counts against the script.
         self.target.canceller.start();
         let (sql, cpu) = (sql.to_owned(), self.shared.services.cpu.handle().clone());
+        let is_conforming = self.conforming_strings.load(Ordering::Relaxed);
         let parse = async move {
+            let sql = if is_conforming { slipher_parser::with_backslashes_escaped(&sql) } else { sql };
             Ok(slipher_parser::parse(&sql)?.into_iter().map(|syntax| Statement::new(syntax, cpu.clone())).collect())
         };
         self.shared.on_cpu(parse).await.inspect_err(|_| self.fail())
@@ -101,6 +118,9 @@ impl Session {
             parameters: Vec::new(),
             status: TransactionStatus::Idle,
         });
+        if let Some((_, value)) = ready.parameters.iter().find(|(name, _)| *name == "standard_conforming_strings") {
+            self.conforming_strings.store(value == "on", Ordering::Relaxed);
+        }
         if ready.status != TransactionStatus::InTransaction {
             self.driver.close_cursors();
         }
@@ -115,8 +135,7 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.shared.open.lock().remove(&self.number);
-        self.target.end();
+        self.target.stop(&Stop::Session);
     }
 }
 

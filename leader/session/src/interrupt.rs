@@ -1,11 +1,14 @@
 //! Cancel requests and `statement_timeout`.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use slipher_error::{Error, err};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
+
+use crate::signal::Target;
 
 /// A session's end of cancellation. A request stops all that was started since the last `sync` and any results still
 /// open, but one that arrives while the session is idle does not stop what comes next.
@@ -42,11 +45,12 @@ impl Canceller {
 pub(crate) struct Interrupt {
     cancelled: CancellationToken,
     deadline: Option<Instant>,
+    target: Arc<Target>,
 }
 
 impl Interrupt {
-    pub fn new(cancelled: CancellationToken, timeout: Option<Duration>) -> Self {
-        Self { cancelled, deadline: timeout.map(|timeout| Instant::now() + timeout) }
+    pub fn new(cancelled: CancellationToken, timeout: Option<Duration>, target: &Arc<Target>) -> Self {
+        Self { cancelled, deadline: timeout.map(|timeout| Instant::now() + timeout), target: Arc::clone(target) }
     }
 
     /// Waits for the interruption, and gives its error.
@@ -58,11 +62,11 @@ impl Interrupt {
                 false
             }
         };
-        err!(
-            QUERY_CANCELED,
-            "canceling statement due to {}",
-            if timed_out { "statement timeout" } else { "user request" }
-        )
+        match self.target.message.lock().as_ref() {
+            _ if timed_out => err!(QUERY_CANCELED, "canceling statement due to statement timeout"),
+            Some(message) => err!(QUERY_CANCELED, "{message}"),
+            None => err!(QUERY_CANCELED, "canceling statement due to user request"),
+        }
     }
 }
 

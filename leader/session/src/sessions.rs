@@ -1,9 +1,9 @@
 //! Logging in, and finding a session to cancel.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use actix::{Actor, Arbiter, ArbiterHandle};
+use futures::FutureExt;
 use parking_lot::Mutex;
 use slipher_catalog::{DEFAULT_DATABASE, Database, IdKind, User, Verifier};
 use slipher_cluster::ClusterHandle;
@@ -13,6 +13,7 @@ use slipher_exchange::{CpuRuntime, Executor};
 use slipher_history::History;
 use slipher_load::FileAccess;
 use slipher_storage::{StatisticsCache, Store};
+use slipher_workload::{Authority, SessionRecord, Stop, WorkloadHandle};
 use subtle::ConstantTimeEq;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -31,17 +32,13 @@ pub struct Services {
     pub store: Store,
     pub files: FileAccess,
     pub history: History,
+    pub workload: WorkloadHandle,
     pub cpu: CpuRuntime,
 }
 
 impl Services {
-    pub(crate) fn tables(&self) -> slipher_tables::Tables<'_> {
-        slipher_tables::Tables {
-            catalog: &self.catalog,
-            cluster: &self.cluster,
-            executor: &self.executor,
-            store: &self.store,
-        }
+    pub fn tables(&self) -> slipher_tables::Tables<'_> {
+        slipher_tables::Tables { catalog: &self.catalog, cluster: &self.cluster, store: &self.store }
     }
 }
 
@@ -53,9 +50,8 @@ pub(crate) struct Shared {
     pub services: Services,
     pub operations: Box<dyn crate::Operations>,
     pub statistics: StatisticsCache,
+    pub external_scans: slipher_spectrum::Scans,
     pub caches: crate::caches::Caches,
-    /// By process id.
-    pub open: Mutex<HashMap<i32, Arc<Target>>>,
     connections: Connections,
     arbiter: ArbiterHandle,
 }
@@ -90,6 +86,7 @@ pub struct CancelKey {
 pub(crate) struct Identity {
     pub recent: Arc<Mutex<slipher_binder::Recent>>,
     pub session: i32,
+    pub target: Arc<Target>,
     pub user: Arc<User>,
     pub database: Arc<Database>,
 }
@@ -102,8 +99,8 @@ impl Sessions {
             services,
             operations: Box::new(operations),
             statistics,
+            external_scans: Default::default(),
             caches: Default::default(),
-            open: Mutex::default(),
             connections: Connections::default(),
             arbiter: Arbiter::current(),
         }))
@@ -152,20 +149,38 @@ impl Sessions {
         parameters: Vec<(String, String)>,
         connection: crate::accounts::Connection,
     ) -> Result<Session> {
-        let settings = initial_settings(&user, parameters)?;
+        let cluster_defaults = slipher_parameters::session_defaults(&self.0.services.catalog.current())?;
+        let settings = initial_settings(cluster_defaults, &user, parameters)?;
 
         let session = self.0.services.catalog.next_id(IdKind::Session).await? as i32;
-        let owner = user.id;
-        let actor =
-            SessionActor::new(self.0.clone(), Identity { recent: Arc::default(), session, user, database }, settings);
+        let record = SessionRecord {
+            id: session,
+            user_id: user.id.0,
+            user: user.name.clone(),
+            database: database.name.clone(),
+            start: slipher_history::now(),
+            ..SessionRecord::default()
+        };
+        let target = Arc::new(Target::new());
+        let registration = self.0.services.workload.register(record, target.clone());
+        let actor = SessionActor::new(
+            self.0.clone(),
+            Identity { recent: Arc::default(), session, target: target.clone(), user, database },
+            settings,
+        );
         let address = SessionActor::start_in_arbiter(&self.0.arbiter, |_| actor);
-        Ok(Session::open(self.0.clone(), address, connection, session, owner))
+        Ok(Session::open(self.0.clone(), address, connection, session, target, registration))
     }
 
-    /// Cancels the statement that a session is running, if the key is right.
+    /// Cancels the statement that a session is running on any leader, if the key is right.
     pub fn cancel(&self, key: CancelKey) {
-        if let Some(target) = self.0.open.lock().get(&key.session).filter(|target| target.secret == key.secret) {
-            target.canceller.cancel();
+        let workload = self.0.services.workload.clone();
+        let mut stop = Box::pin(async move {
+            workload.stop(key.session, Authority::Secret(key.secret), Stop::Statement(None)).await.ok();
+        });
+        // For a session of this leader it is done at once, and so cannot hit a later statement.
+        if stop.as_mut().now_or_never().is_none() {
+            self.0.arbiter.spawn(stop);
         }
     }
 }

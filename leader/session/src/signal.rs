@@ -1,61 +1,52 @@
-//! One session's stopping another: CANCEL, `pg_cancel_backend` and `pg_terminate_backend`.
+//! One session's stopping another.
 
-use std::sync::Arc;
-
-use arrow::array::{ArrayRef, Int32Array, RecordBatch};
-use futures::{StreamExt, stream};
+use parking_lot::Mutex;
 use slipher_catalog::{Object, Privilege, UserId};
-use slipher_error::{Result, err};
-use slipher_parser::Signal;
-use slipher_types::{SqlType, Style};
+use slipher_error::Result;
+use slipher_workload::{Authority, Stop, Stoppable};
 use tokio_util::sync::CancellationToken;
 
 use crate::interrupt::Canceller;
 use crate::sessions::Shared;
-use crate::{Response, ResultColumn, RowStream, Tag};
 
 /// What others may do to an open session.
 pub(crate) struct Target {
-    /// The user who logged in.
-    pub owner: UserId,
     /// Of its cancel key.
     pub secret: i32,
     pub canceller: Canceller,
+    /// What the last CANCEL had to say.
+    pub message: Mutex<Option<String>>,
     pub ended: CancellationToken,
+    /// The id of its latest statement in the history.
+    pub last_query: Mutex<Option<u64>>,
 }
 
 impl Target {
-    pub fn end(&self) {
-        // In this order, so that the client hears of the end rather than of a cancelled statement.
-        self.ended.cancel();
+    pub fn new() -> Self {
+        let (canceller, message, ended, last_query) = Default::default();
+        Self { secret: rand::random(), canceller, message, ended, last_query }
+    }
+}
+
+impl Stoppable for Target {
+    fn secret(&self) -> i32 {
+        self.secret
+    }
+
+    fn stop(&self, how: &Stop) {
+        match how {
+            Stop::Statement(message) => self.message.lock().clone_from(message),
+            // First, so that the client hears of the end rather than of a cancelled statement.
+            Stop::Session => self.ended.cancel(),
+        }
         self.canceller.cancel();
     }
 }
 
-/// Does not wait for the session to stop.
-pub(crate) async fn send(shared: &Shared, sender: UserId, session: i32, signal: Signal) -> Result<()> {
-    let target = shared.open.lock().get(&session).cloned().ok_or_else(|| {
-        err!(UNDEFINED_OBJECT, "this leader has no session with process id {session}")
-            .with_hint("The session may have ended. If it is on another leader, connect to that one.")
-    })?;
-    if target.owner != sender {
-        shared.services.catalog.snapshot().await?.catalog().require(sender, Privilege::Own, Object::Cluster)?;
-    }
-    match signal {
-        Signal::Cancel => target.canceller.cancel(),
-        Signal::Terminate => target.end(),
-    }
-    Ok(())
-}
-
-pub(crate) fn columns(function: &str) -> Arc<[ResultColumn]> {
-    [ResultColumn { name: function.into(), ty: SqlType::Integer }].into()
-}
-
-/// A function gives 1, and the statement only its tag.
-pub(crate) fn response(function: Option<&str>) -> Result<Response> {
-    let Some(function) = function else { return Ok(Response::Command(Tag::of("CANCEL"))) };
-    let row = RecordBatch::try_from_iter([(function, Arc::new(Int32Array::from(vec![1])) as ArrayRef)])?;
-    let batches = stream::iter([Ok(row)]).boxed();
-    Ok(Response::Rows(RowStream::of_batches(columns(function), "SELECT 1", Style::default(), batches)))
+/// Does not wait for the session to stop. Says whether any leader has it.
+pub(crate) async fn send(shared: &Shared, sender: UserId, session: i32, how: Stop) -> Result<bool> {
+    let is_superuser =
+        shared.services.catalog.snapshot().await?.catalog().allows(sender, Privilege::Own, Object::Cluster);
+    let by = if is_superuser { Authority::Superuser } else { Authority::User(sender.0) };
+    shared.services.workload.stop(session, by, how).await
 }

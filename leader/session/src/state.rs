@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use slipher_error::{Result, SqlState, bail};
-use slipher_parser::{Control, Signal};
+use slipher_parser::Control;
 
 use crate::settings::Settings;
 use crate::{Notice, TransactionStatus};
@@ -45,11 +45,12 @@ pub(crate) enum Next {
         user: Option<String>,
         local: bool,
     },
+    /// Find the database, and then call [`State::use_database`].
+    Use(Option<String>),
     Deallocate(Option<String>),
-    Signal {
+    Cancel {
         session: i32,
-        signal: Signal,
-        function: Option<&'static str>,
+        message: Option<String>,
     },
 }
 
@@ -174,13 +175,21 @@ impl<W: Default> State<W> {
                 Next::Reply("RESET")
             }
             Control::SetAuthorization { user, local } => Next::Authorize { user: user.clone(), local: *local },
+            Control::Use(database) => Next::Use(database.clone()),
             Control::SetConfig { name, value, local } => {
                 self.change(*local, |settings, _| settings.set(name, value))?;
                 Next::NewValue(self.settings.show(name)?.1)
             }
-            &Control::Signal { session, signal, function } => Next::Signal { session, signal, function },
+            Control::Cancel { session, message } => Next::Cancel { session: *session, message: message.clone() },
             Control::Show(name) => Next::Show(name.clone()),
             Control::Deallocate(name) => Next::Deallocate(name.clone()),
+        })
+    }
+
+    pub fn use_database(&mut self, database: Option<Arc<slipher_catalog::Database>>) -> Result<()> {
+        self.change(false, |settings, _| {
+            settings.database = database.clone();
+            Ok(())
         })
     }
 

@@ -19,6 +19,7 @@ pub struct Statement {
     described: Option<Arc<Description>>,
     /// Its parameters, if it is part of another statement, which has given them their types.
     values: Option<Arc<[slipher_binder::Parameter]>>,
+    pub(crate) feed: crate::feed::FeedSlot,
 }
 
 struct Parsed {
@@ -58,7 +59,12 @@ pub enum Parameter {
 
 impl Statement {
     pub(crate) fn new(syntax: slipher_parser::Statement, cpu: Handle) -> Self {
-        Self { parsed: Arc::new(Parsed { syntax: Some(syntax), cpu }), described: None, values: None }
+        Self {
+            parsed: Arc::new(Parsed { syntax: Some(syntax), cpu }),
+            described: None,
+            values: None,
+            feed: Default::default(),
+        }
     }
 
     pub(crate) fn syntax(&self) -> &slipher_parser::Statement {

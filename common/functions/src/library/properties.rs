@@ -76,7 +76,14 @@ fn environment(rng: &mut StdRng) -> Environment {
 #[test]
 fn results_fit_their_types_and_only_fallible_calls_fail() {
     let mut rng = StdRng::seed_from_u64(1);
-    let run_by_the_session = ["set_config", "pg_cancel_backend", "pg_terminate_backend"];
+    let run_by_the_session = [
+        "set_config",
+        "pg_cancel_backend",
+        "pg_terminate_backend",
+        "change_query_priority",
+        "change_session_priority",
+        "change_user_priority",
+    ];
     for function in functions().filter(|function| !run_by_the_session.contains(&function.name())) {
         let counts: Vec<usize> = (0..7).filter(|&count| function.takes(count)).collect();
         let mut attempt = || {

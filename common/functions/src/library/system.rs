@@ -68,10 +68,17 @@ pub(super) const FAMILY: Family = Family {
         ),
         custom(
             "pg_cancel_backend(pid)",
-            "[Cancels](transactions.md#cancelling) a session's statement, and gives 1. It must be a whole SELECT, with a literal argument.",
-            only_alone,
+            "[Cancels](transactions.md#cancelling) a session's statement, and gives 1. It must be a whole item of the outermost SELECT.",
+            only_outermost,
         ),
-        custom("pg_terminate_backend(pid)", "The same, but ends the session and rolls it back.", only_alone),
+        custom("pg_terminate_backend(pid)", "The same, but ends the session and rolls it back.", only_outermost),
+        custom(
+            "change_query_priority(query, priority)",
+            "Sets the [priority](workload.md#priorities) of a query that runs or waits. It must be a whole item of the outermost SELECT.",
+            only_outermost,
+        ),
+        custom("change_session_priority(pid, priority)", "The same for a session. -1 is this one.", only_outermost),
+        custom("change_user_priority(name, priority)", "The same for a user, until it is `reset`.", only_outermost),
         custom(
             "current_setting(name [, must_exist])",
             "A setting's value. An unknown name is an error, or NULL if `must_exist` is false.",
@@ -84,6 +91,11 @@ pub(super) const FAMILY: Family = Family {
 /// For the functions that the parser makes statements of.
 fn only_alone(args: &mut Arguments) -> Result<Expr> {
     Err(Error::not_supported(format_args!("{}, but alone in a SELECT and with literal arguments,", args.name)))
+}
+
+/// For the functions that the session calls on a query's result.
+fn only_outermost(args: &mut Arguments) -> Result<Expr> {
+    Err(Error::not_supported(format_args!("{}, but once and as a whole item of the outermost SELECT,", args.name)))
 }
 
 fn current_schemas(args: &mut Arguments) -> Result<Expr> {

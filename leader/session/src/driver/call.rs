@@ -176,6 +176,7 @@ impl Call {
                 bail!(INVALID_TRANSACTION_TERMINATION, "only a NONATOMIC procedure can start a transaction");
             }
             Kind::Control(Control::Begin { .. }) if self.block == Block::None => self.block = Block::Own,
+            Kind::Control(Control::Use(_)) => return Err(Error::not_supported("USE in a procedure")),
             Kind::Control(Control::SetAuthorization { .. }) => {
                 return Err(Error::not_supported("SET SESSION AUTHORIZATION in a procedure"));
             }
@@ -246,6 +247,7 @@ impl Host for Call {
     async fn describe(&mut self, query: &Statement) -> Result<Vec<ResultColumn>> {
         match self.calculator().await?.bind(query, Parameters::Types(&[])).await?.action {
             Action::Query { columns, .. } => Ok(columns),
+            Action::Administer(call) => Ok(call.columns),
             _ => Err(Error::internal("only a query can be described")),
         }
     }

@@ -205,7 +205,7 @@ impl Driver {
     }
 
     fn interrupt(&self, calculator: &Calculator) -> Interrupt {
-        Interrupt::new(self.cancelled.clone(), calculator.settings().statement_timeout)
+        Interrupt::new(self.cancelled.clone(), calculator.settings().statement_timeout, calculator.target())
     }
 }
 

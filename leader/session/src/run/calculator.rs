@@ -60,6 +60,10 @@ impl Calculator {
         &self.scope.identity.user
     }
 
+    pub fn target(&self) -> &Arc<crate::signal::Target> {
+        &self.scope.identity.target
+    }
+
     pub fn in_block(&self) -> bool {
         self.scope.in_block
     }

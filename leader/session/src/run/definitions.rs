@@ -29,9 +29,15 @@ impl Scope {
 /// Drops the temporary relations of a session that has ended. If that fails, they go with the leader's lease.
 pub(crate) fn drop_temporary_relations(shared: &Arc<Shared>, identity: &Identity) {
     let (catalog, name) = (shared.services.catalog.clone(), Schema::temporary_name(identity.session));
-    let Some(id) = catalog.current().schema_named(identity.database.id, &name).map(|schema| schema.id) else { return };
+    // USE may have led it to any database.
+    let current = catalog.current();
+    let ids: Vec<_> =
+        current.databases().filter_map(|database| Some(current.schema_named(database.id, &name)?.id)).collect();
+    if ids.is_empty() {
+        return;
+    }
     tokio::spawn(async move {
-        if let Err(error) = catalog.commit(vec![Change::DropSchemas { ids: vec![id], cascade: true }]).await {
+        if let Err(error) = catalog.commit(vec![Change::DropSchemas { ids, cascade: true }]).await {
             tracing::warn!(%error, "could not drop the temporary schema {name}");
         }
     });

@@ -45,6 +45,7 @@ pub(crate) struct Settings {
     /// What USE has named.
     pub database: Option<std::sync::Arc<slipher_catalog::Database>>,
     pub seeds: seed::Seeds,
+    conforming_strings: bool,
     lax_casts: bool,
     lax_paths: bool,
     pseudocolumns: bool,
@@ -76,6 +77,7 @@ impl Default for Settings {
             acting_as: None,
             database: None,
             seeds: seed::Seeds::default(),
+            conforming_strings: false,
             lax_casts: true,
             lax_paths: true,
             pseudocolumns: true,

@@ -197,9 +197,9 @@ pub(super) static SETTINGS: &[Setting] = &[
         .reported(),
     setting(
         "standard_conforming_strings",
-        "Backslashes in string literals are always escapes.",
-        |_| "off".into(),
-        |_, value| only(&on_off(boolean(value)?), &["off"]),
+        "Whether backslashes are plain characters in literals without `E`, from the client's next query on.",
+        |s| on_off(s.conforming_strings),
+        |s, value| assign(&mut s.conforming_strings, boolean(value)?),
     )
     .reported(),
     setting(

@@ -36,7 +36,6 @@ fn what_cannot_be_honoured_is_refused() {
         ("wlm_query_slot_count", "51", SqlState::INVALID_PARAMETER_VALUE),
         ("datestyle", "German", SqlState::FEATURE_NOT_SUPPORTED),
         ("client_encoding", "LATIN1", SqlState::FEATURE_NOT_SUPPORTED),
-        ("standard_conforming_strings", "on", SqlState::FEATURE_NOT_SUPPORTED),
         ("statement_timeout", "-1", SqlState::INVALID_PARAMETER_VALUE),
         ("statement_timeout", "9999999d", SqlState::INVALID_PARAMETER_VALUE),
         ("timezone", "Atlantis", SqlState::INVALID_PARAMETER_VALUE),

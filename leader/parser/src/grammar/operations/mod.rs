@@ -1,5 +1,10 @@
 //! The grammar of operations: one file for each service.
 
+mod access_key;
+mod copy_job;
+mod parameters;
+mod resize;
+
 use super::{Grammar, Parsed};
 use crate::Operation;
 
@@ -7,7 +12,7 @@ type Rule<'a> = fn(&mut Grammar<'a>) -> Parsed<Option<Operation>>;
 
 impl<'a> Grammar<'a> {
     /// Each rule takes no token unless the statement is its own.
-    const OPERATIONS: &'a [Rule<'a>] = &[];
+    const OPERATIONS: &'a [Rule<'a>] = &[Self::copy_job, Self::set_parameter, Self::node_operation, Self::access_key];
 
     pub(super) fn operation(&mut self) -> Parsed<Option<Operation>> {
         Self::OPERATIONS.iter().find_map(|rule| rule(self).transpose()).transpose()

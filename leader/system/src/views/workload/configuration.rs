@@ -134,7 +134,13 @@ pub(super) static RULES: Definition<RuleRow> = Definition {
             Value::Float(row.predicate.value)
         }),
         column("action_value", NAME, "The priority that it gives.", |row| {
-            (if let Action::ChangePriority(priority) = row.action { Some(priority.name()) } else { None }).into()
+            (if let Action::ChangePriority(priority) = row.action {
+                Some(priority.name().to_lowercase())
+            } else {
+                None
+            })
+            .as_deref()
+            .into()
         }),
     ],
 };
