@@ -81,10 +81,7 @@ fn admit(batch: RecordBatch, table: &TableLayout) -> Result<Arrival> {
     for (column, vector) in table.columns.iter().zip(&vectors) {
         if column.not_null && vector.nulls.as_ref().is_some_and(|nulls| nulls.contains(&true)) {
             let (column, table) = (&column.name, &table.name);
-            bail!(
-                NOT_NULL_VIOLATION,
-                "null value in column \"{column}\" of relation \"{table}\" violates not-null constraint"
-            );
+            bail!(NOT_NULL_VIOLATION, "Cannot insert a NULL value into column {column} of relation \"{table}\"");
         }
     }
     let key = table.dist_key().and_then(|key| Some((&vectors[table.position(key.id)?], key.ty)));
