@@ -1,6 +1,7 @@
 """Seeded random materialized views that can be refreshed incrementally, and queries that they may or may not answer."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from random import Random
 
 from random_sql import Table
@@ -53,11 +54,13 @@ class Views:
     def select(self, *, unions: bool) -> Select:
         def relation() -> str:
             is_union = unions and self.random.random() < 0.2
-            return f"(select * from {self.table()} union all select * from {self.table()})" if is_union else self.table()
+            return (
+                f"(select * from {self.table()} union all select * from {self.table()})" if is_union else self.table()
+            )
 
         aliases = ("t", "u", "v")[: self.random.choice([1, 1, 2, 2, 3])]
         source = f"{relation()} t"
-        for before, alias in zip(aliases, aliases[1:], strict=False):
+        for before, alias in pairwise(aliases):
             source += f" join {relation()} {alias} on {before}.{self.random.choice('ka')} = {alias}.k"
         conditions = self.pick(CONDITIONS, aliases, [0, 1, 1, 2])
         if self.random.random() < 0.3:
@@ -67,7 +70,10 @@ class Views:
 
     def view(self) -> str:
         if self.random.random() < 0.15:
-            parts = ["select k, sum(a) as n from {} group by k having min(b) < 3", "select k, a as n from {} where b > 1"]
+            parts = [
+                "select k, sum(a) as n from {} group by k having min(b) < 3",
+                "select k, a as n from {} where b > 1",
+            ]
             return " union all ".join(self.random.choice(parts).format(self.table()) for _ in range(3))
         return str(self.select(unions=True))
 
@@ -80,7 +86,9 @@ class Views:
         conditions = some(view.conditions, 0.85) + self.pick(CONDITIONS, view.aliases, [0, 0, 1])
         keys = some(view.keys, 0.6) + some(self.pick(KEYS, view.aliases, [1]), 0.1)
         calls = some(view.calls, 0.8) + some(self.calls(view.aliases), 0.1) + some(("count(distinct t.k)",), 0.1)
-        return replace(view, conditions=conditions, keys=keys, calls=calls or (() if keys else ("count(*)",)), having="")
+        return replace(
+            view, conditions=conditions, keys=keys, calls=calls or (() if keys else ("count(*)",)), having=""
+        )
 
     def change(self) -> str:
         table = self.random.choice(TABLES)

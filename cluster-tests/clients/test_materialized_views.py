@@ -12,6 +12,7 @@ from random import Random
 
 import psycopg
 import pytest
+from lake import CSV, Lake
 from random_sql import DEFINITION
 from random_views import TABLES, Views
 from servers import PATIENCE_SECONDS, run_cluster
@@ -169,6 +170,17 @@ def test_auto_refresh_follows_writers_and_fails_no_manual_refresh(busy, db):
     eventually(lambda: rows(db, history) == {("Auto",): 1})
 
 
+def test_auto_refresh_recomputes_a_view_of_external_files(busy, db):
+    lake = Lake(busy, db)
+    lake.write("t/a", "1\n")
+    lake.run(f"create external table lake.t (n int) {CSV} location 'HERE/t/'")
+    lake.run("create materialized view v auto refresh yes as select sum(n) from lake.t")
+    state = "select is_stale, state, autorewrite from svv_mv_info where database_name = current_database()"
+    assert rows(db, state) == {("u", 0, "f"): 1}
+    lake.write("t/b", "20\n")
+    eventually(lambda: rows(db, "select * from v") == {(21,): 1})
+
+
 def test_a_view_that_missed_a_concurrent_commit_is_stale(busy, db):
     db.execute("create table t (n int); create materialized view v as select sum(n) from t")
     db.execute("begin; insert into t values (1); refresh materialized view v")
@@ -185,7 +197,9 @@ def test_privileges(busy, db):
     db.execute("create user viewer password 'Viewer-password-1'")
     db.execute("create table t (k int); insert into t values (1); grant select on t to viewer")
     db.execute("create materialized view v as select count(*) from t")
-    with psycopg.connect(busy.uri(db.info.dbname), user="viewer", password="Viewer-password-1", autocommit=True) as user:
+    with psycopg.connect(
+        busy.uri(db.info.dbname), user="viewer", password="Viewer-password-1", autocommit=True
+    ) as user:
 
         def uses_view():
             return "mv_tbl__v__0" in str(user.execute("explain select count(*) from t").fetchall())

@@ -135,7 +135,8 @@ impl Catalog {
     /// Whether the tables that the view reads have the rows that they had at its last refresh.
     pub fn freshness(&self, view: TableId) -> Result<Freshness> {
         let Some(position) = self.view_position(view)? else { return Ok(Freshness::Stale) };
-        let has_changed = |(table, _): &(TableId, u32)| self.data_version(*table) > position.version;
+        let has_changed =
+            |&(id, _): &(TableId, u32)| self.data_version(id) > position.version || self.table(id).is_none();
         Ok(if position.tables.iter().any(has_changed) || self.view_options(view)?.mutable {
             Freshness::Stale
         } else if position.external {
