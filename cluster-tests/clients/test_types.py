@@ -29,3 +29,11 @@ def test_a_parameter_comes_back_from_a_table(cluster, database, sql_type, value)
         connection.execute("insert into t values (%s), (null)", [value])
         assert connection.execute("select v from t order by v").fetchall() == [(value,), (None,)]
         assert connection.execute("select count(*) from t where v = %s", [value]).fetchall() == [(1,)]
+
+
+def test_backslashes_are_plain_once_strings_conform(cluster, database):
+    with cluster.connect(database) as connection:
+        connection.execute("set standard_conforming_strings to on")
+        connection.execute(r"create view v as select 'a\' as a, 'it''s \n' as b, E'\t\'' as c /* ' */, $$\$$ as d")
+        connection.execute("reset standard_conforming_strings")
+        assert connection.execute(r"select *, '\n' from v").fetchall() == [("a\\", "it's \\n", "\t'", "\\", "\n")]

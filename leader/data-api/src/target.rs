@@ -34,7 +34,9 @@ impl Target {
         let no_database = || err!(INVALID_CATALOG_NAME, "database \"{database}\" does not exist");
         let user = catalog.user_named(user).ok_or_else(no_user)?;
         let database = catalog.database_named(database).ok_or_else(no_database)?;
-        let settings = vec![("application_name".into(), "Data API".into())];
+        // Parameters are found by the usual rules for quotes, whatever the user's default is.
+        let settings = [("application_name", "Data API"), ("standard_conforming_strings", "off")];
+        let settings = settings.map(|(name, value)| (name.into(), value.into())).into();
         let session = sessions.open_as(user.id, database.id, settings).await?;
         Ok((session, Self { db_user: Some(user.name.clone()), database: Some(database.name.clone()), ..self }))
     }

@@ -5,6 +5,7 @@
 //! No error quotes a password or a key, and whatever parses is shallow enough to drop on a 16 MB stack.
 
 mod access;
+mod conforming;
 mod definition;
 mod dialect;
 mod external;
@@ -28,6 +29,7 @@ mod transfer;
 use std::sync::Arc;
 
 pub use access::*;
+pub use conforming::with_backslashes_escaped;
 pub use definition::*;
 pub use dialect::is_reserved;
 pub use external::*;

@@ -34,8 +34,10 @@ pub fn quote_identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
+/// Means the same whatever `standard_conforming_strings` is.
 pub fn quote_literal(text: &str) -> String {
-    format!("'{}'", text.replace('\\', r"\\").replace('\'', "''"))
+    let prefix = if text.contains('\\') { "E" } else { "" };
+    format!("{prefix}'{}'", text.replace('\\', r"\\").replace('\'', "''"))
 }
 
 /// Whether text, which need not be a whole statement, has a word that a secret follows.
