@@ -19,7 +19,9 @@ from servers import CACHE, run_cluster, slipher_binary
 from suite import Query, Table
 
 JSON_ROWS_PER_SCALE = 500_000
-JSON_COLUMNS = "id bigint, sensor varchar(16), kind varchar(16), seen timestamp, reading double precision, note varchar(64)"
+JSON_COLUMNS = (
+    "id bigint, sensor varchar(16), kind varchar(16), seen timestamp, reading double precision, note varchar(64)"
+)
 JSON_QUERIES = [
     Query("Count", "select count(*) from readings"),
     Query("Filter", "select count(*), max(reading) from readings where note like '%ab%' and seen >= '2031-01-15'"),
@@ -95,7 +97,9 @@ def compare(title: str, slipher: Engine, duck: Engine, tables: list[Table], quer
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=10, help="TPC-H's, and half millions of JSON lines (default: 10)")
+    parser.add_argument(
+        "--scale", type=float, default=10, help="TPC-H's, and half millions of JSON lines (default: 10)"
+    )
     parser.add_argument("--compute", type=int, help="compute processes (default: one process for everything)")
     options = parser.parse_args()
     data = CACHE / "data"

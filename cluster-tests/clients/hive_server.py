@@ -18,6 +18,7 @@ def run_metastore() -> Iterator[int]:
         settings = {
             "javax.jdo.option.ConnectionURL": "jdbc:derby:memory:metastore;create=true",
             "datanucleus.schema.autoCreateAll": "true",
+            "datanucleus.connectionPoolingType": "HikariCP",
             "hive.metastore.schema.verification": "false",
             "hive.metastore.warehouse.dir": f"file://{folder}/warehouse",
             "derby.system.home": folder,

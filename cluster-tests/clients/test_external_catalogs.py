@@ -65,7 +65,9 @@ def test_the_life_of_a_table(any_lake):
     lake.run("alter table lake.t set table properties ('numRows'='10')")
     lake.run(f"alter table lake.t {two} set location 'HERE/elsewhere/'")
     assert lake.run("select a, letter, n from lake.t order by a") == [(1, "x", 1), (3, "z", 2)]
-    assert lake.run(f"select columnname, external_type, part_key from svv_external_columns {own} order by columnnum") == [
+    assert lake.run(
+        f"select columnname, external_type, part_key from svv_external_columns {own} order by columnnum"
+    ) == [
         ("a", "int", 0),
         ("letter", "varchar(5)", 0),
         ("c", "struct<d:float,e:array<int>>", 0),
@@ -104,11 +106,20 @@ def test_a_table_that_glue_was_given_by_others(server, moto, lake):
 
     def storage(folder, serde):
         columns = [{"Name": "A", "Type": "bigint", "Comment": "kept"}]
-        return {"Columns": columns, "Location": f"file:{lake.folder}/{folder}", "SerdeInfo": {"SerializationLibrary": serde}}
+        return {
+            "Columns": columns,
+            "Location": f"file:{lake.folder}/{folder}",
+            "SerdeInfo": {"SerializationLibrary": serde},
+        }
 
     parquet = storage("p", "org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe")
     glue.create_database(DatabaseInput={"Name": database})
-    table = {"Name": "t", "Description": "kept", "StorageDescriptor": parquet, "PartitionKeys": [{"Name": "m", "Type": "int"}]}
+    table = {
+        "Name": "t",
+        "Description": "kept",
+        "StorageDescriptor": parquet,
+        "PartitionKeys": [{"Name": "m", "Type": "int"}],
+    }
     glue.create_table(DatabaseName=database, TableInput=table)
     for month, descriptor in {"01": parquet, "02": storage("j", "org.openx.data.jsonserde.JsonSerDe")}.items():
         partition = {"Values": [month], "StorageDescriptor": descriptor}
@@ -125,7 +136,9 @@ def test_a_table_that_glue_was_given_by_others(server, moto, lake):
 def test_a_catalog_that_is_down_fails_only_its_own_tables(lake):
     with socket.socket() as unheard:
         unheard.bind((HOST, 0))
-        lake.run(f"create external schema down from hive metastore database 'd' uri '{HOST}' port {unheard.getsockname()[1]}")
+        lake.run(
+            f"create external schema down from hive metastore database 'd' uri '{HOST}' port {unheard.getsockname()[1]}"
+        )
         lake.fails("select * from down.t", "58030", "Hive metastore")
         notices = []
         lake.connection.add_notice_handler(lambda notice: notices.append(notice.message_primary))

@@ -4,7 +4,9 @@ import bz2
 import datetime
 import gzip
 import json
+import os
 import random
+import time
 from decimal import Decimal
 
 import fastavro
@@ -41,7 +43,9 @@ def test_orc_and_avro(lake):
     pyarrow.orc.write_table(pyarrow.table({"b": ["x", "y"], "a": [1, 2]}), lake.path("orc/f.orc"))
     fields = [{"name": "B", "type": "string"}, {"name": "a", "type": "long"}]
     with lake.path("avro/f.avro").open("wb") as file:
-        fastavro.writer(file, {"type": "record", "name": "r", "fields": fields}, [{"a": 1, "B": "x"}, {"a": 2, "B": "y"}])
+        fastavro.writer(
+            file, {"type": "record", "name": "r", "fields": fields}, [{"a": 1, "B": "x"}, {"a": 2, "B": "y"}]
+        )
     for name in ("orc", "avro"):
         lake.run(f"create external table lake.{name} (a int, b varchar(3)) stored as {name} location 'HERE/{name}/'")
         assert lake.run(f"select * from lake.{name} order by a") == [(1, "x"), (2, "y")]
@@ -61,7 +65,8 @@ def test_text_maps_by_position(lake):
         f"create external table lake.t (id int, name varchar(6), score float) {CSV} location 'HERE/t/' "
         "table properties ('skip.header.line.count'='1', 'serialization.null.format'='nil')"
     )
-    # One at a time, so that columns which were cached apart must line up.
+    # One at a time, so that columns which were cached apart must line up. A file is not cached in its first moments.
+    time.sleep(0.05)
     assert lake.run("select count(*) from lake.t") == [(5,)]
     assert lake.run("select sum(id) from lake.t") == [(15,)]
     expected = [(1, "ann", 2.5), (2, None, None), (3, "a long", 1.0), (4, "", None), (5, "eve", None)]
@@ -72,27 +77,38 @@ def test_text_maps_by_position(lake):
     ("format_", "text"),
     [
         ("stored as textfile", '1\x01a,"b"\n'),
-        ("row format delimited fields terminated by '\\007' lines terminated by '\\n' stored as textfile", '1\a' 'a,"b"\n'),
+        (
+            "row format delimited fields terminated by '\\007' lines terminated by '\\n' stored as textfile",
+            '1\aa,"b"\n',
+        ),
         ("row format delimited fields terminated by ',' escaped by '\\\\' stored as textfile", '1,a\\,"b"\n'),
         ("row format serde 'org.apache.hadoop.hive.serde2.OpenCSVSerde' stored as textfile", '"1","a,""b"""\n'),
         (
-            "row format serde 'org.apache.hadoop.hive.serde2.OpenCSVSerde' "
-            "with serdeproperties ('separatorChar'=';', 'escapeChar'='\\\\') stored as textfile",
+            (
+                "row format serde 'org.apache.hadoop.hive.serde2.OpenCSVSerde' "
+                "with serdeproperties ('separatorChar'=';', 'escapeChar'='\\\\') stored as textfile"
+            ),
             '1;"a,""b\\""\n',
         ),
         (
-            "row format serde 'org.apache.hadoop.hive.serde2.RegexSerDe' "
-            "with serdeproperties ('input.regex'='id=(\\\\d+) (.*)') stored as textfile",
+            (
+                "row format serde 'org.apache.hadoop.hive.serde2.RegexSerDe' "
+                "with serdeproperties ('input.regex'='id=(\\\\d+) (.*)') stored as textfile"
+            ),
             'id=1 a,"b"\n',
         ),
         (
-            "row format serde 'org.openx.data.jsonserde.JsonSerDe' "
-            "with serdeproperties ('strip.outer.array'='true', 'mapping.name'='full name') stored as textfile",
+            (
+                "row format serde 'org.openx.data.jsonserde.JsonSerDe' "
+                "with serdeproperties ('strip.outer.array'='true', 'mapping.name'='full name') stored as textfile"
+            ),
             '[{"Id": 1,\n "full name": "a,\\"b\\""}]',
         ),
         (
-            "row format serde 'org.openx.data.jsonserde.JsonSerDe' with serdeproperties ('ignore.malformed.json'='true') "
-            "stored as inputformat 'org.apache.hadoop.mapred.TextInputFormat' outputformat 'any'",
+            (
+                "row format serde 'org.openx.data.jsonserde.JsonSerDe' with serdeproperties ('ignore.malformed.json'='true') "
+                "stored as inputformat 'org.apache.hadoop.mapred.TextInputFormat' outputformat 'any'"
+            ),
             'oops\n{"id": 1, "name": "a,\\"b\\""}\n',
         ),
     ],
@@ -153,7 +169,9 @@ def test_a_wrongly_typed_file_is_named_with_its_column(lake):
     for name, format_ in {"p": PARQUET, "s": PARQUET, "j": JSON, "o": JSON, "c": CSV}.items():
         lake.run(f"create external table lake.{name} (id int, size int) {format_} location 'HERE/{name}/'")
         for _ in range(2):
-            lake.fails(f"select sum(size) from lake.{name}", "42804" if name == "p" else "22P02", f"{name}/bad", '"size"')
+            lake.fails(
+                f"select sum(size) from lake.{name}", "42804" if name == "p" else "22P02", f"{name}/bad", '"size"'
+            )
         assert lake.run(f"select max(id) from lake.{name}") == [(2,)]
 
 
@@ -228,17 +246,28 @@ def test_nested_data(lake, format_):
         columns = {name: [row[name] for row in CUSTOMERS] for name in CUSTOMERS[0]}
         lake.parquet("c/f", {**columns, "tags": pyarrow.array([[("Size", 3)], None], pyarrow.map_("string", "int32"))})
     lake.run(f"create external table lake.c ({NESTED}) {format_} location 'HERE/c/'")
-    assert lake.run("select c.name.given, upper(c.name.family) from lake.c c order by id") == [("Ann", "LEE"), ("Bob", None)]
-    assert lake.run("select id, p from lake.c c left join c.phones p on true order by 1, 2") == [(1, "1"), (1, "2"), (2, None)]
+    assert lake.run("select c.name.given, upper(c.name.family) from lake.c c order by id") == [
+        ("Ann", "LEE"),
+        ("Bob", None),
+    ]
+    assert lake.run("select id, p from lake.c c left join c.phones p on true order by 1, 2") == [
+        (1, "1"),
+        (1, "2"),
+        (2, None),
+    ]
     assert lake.run("select max(o.day), sum(o.price) from lake.c c, c.orders o") == [(datetime.date(2031, 1, 31), 3.5)]
     assert lake.run("select sum(i) from lake.c c, c.orders o, o.items i") == [(3,)]
     assert lake.run("select t.key, t.value from lake.c c, c.tags t") == [("Size", 3)]
-    assert lake.run("select s.n.given, s.phones[1] from (select name n, phones from lake.c where id = 1) s") == [("Ann", "2")]
+    assert lake.run("select s.n.given, s.phones[1] from (select name n, phones from lake.c where id = 1) s") == [
+        ("Ann", "2")
+    ]
     assert lake.run("select id, (select count(*) from c.orders o) from lake.c c order by 1") == [(1, 2), (2, 0)]
     lake.fails("select c.name.middle from lake.c c", "42703")
     lake.run("set json_serialization_enable to true")
     assert lake.run("select name from lake.c where id = 2") == [('{"given":"Bob","family":null}',)]
-    lake.run(f"create external table lake.w (name struct<given:int>, phones struct<a:int>) {format_} location 'HERE/c/'")
+    lake.run(
+        f"create external table lake.w (name struct<given:int>, phones struct<a:int>) {format_} location 'HERE/c/'"
+    )
     lake.fails("select w.name.given from lake.w w", "22P02", "c/f", '"name"', '"given"')
     lake.fails("select w.phones.a from lake.w w", "42804", "c/f", '"phones"')
 
@@ -252,6 +281,14 @@ def test_no_cache_serves_a_changed_file(lake):
         assert lake.run("select sum(n) as total from lake.t") == lake.run(f"select * from {lake.name}") == [(total,)]
         lake.run(f"refresh materialized view m{lake.name}")
         assert lake.run(f"select * from m{lake.name}") == [(total,)]
+
+
+def test_a_file_that_keeps_its_size_and_time_is_read_again(lake):
+    lake.run(f"create external table lake.t (n int) {CSV} location 'HERE/t/'")
+    for n in range(10, 30):
+        lake.write("t/f", f"{n}\n")
+        os.utime(lake.path("t/f"), (0, 0))
+        assert lake.run("select n from lake.t") == [(n,)]
 
 
 @pytest.mark.parametrize("seed", range(2))

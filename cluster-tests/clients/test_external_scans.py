@@ -88,6 +88,9 @@ def test_tpch_over_parquet_in_s3(lake, minio):
         answer = fetch(lake.connection.execute(query.text.encode()))
         assert difference(query.text, answer, fetch(duck.execute(query.text))) is None, query.name
     # Footers and samples tell the planner about how many rows a condition keeps.
-    plan = lake.explain("select count(*) from customer join orders on c_custkey = o_custkey where c_mktsegment = 'BUILDING'")
-    [joined] = re.findall(r"Hash Join \w+  \(rows=(\d+)\)", plan)
-    assert 2000 < int(joined) < 4500, plan
+    plan = lake.explain(
+        "select count(*) from customer join orders on c_custkey = o_custkey where c_mktsegment = 'BUILDING'"
+    )
+    [estimated] = re.findall(r"\.customer  \(rows=(\d+)\)", plan)
+    [(actual,)] = lake.run("select count(*) from customer where c_mktsegment = 'BUILDING'")
+    assert int(estimated) == pytest.approx(actual, rel=0.2), plan

@@ -2,15 +2,17 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use slipher_catalog::{Column, ColumnId, ExternalType, StorageFormat, Zone};
-use slipher_error::{Error, Result};
+use slipher_error::{Error, Result, SqlState};
 use slipher_load::{Matching, Opener, Reader};
-use slipher_plan::{Compression, CopyOptions, External, FileFormat, Folder, SourceFile};
+use slipher_plan::{Compression, CopyOptions, External, FileFormat, FilePlace, Folder, SourceFile};
 use slipher_storage::BLOCK_ROWS;
 use slipher_vector::Vector;
 
@@ -22,6 +24,8 @@ const BLOCK_BYTES: u64 = 32 << 20;
 const LEAST_BLOCK_ROWS: u64 = 256;
 /// The rows of text may be of any width.
 const TEXT_BLOCK_ROWS: usize = 1 << 14;
+/// Above the step in which file systems keep time.
+const CLOCK_TICK: Duration = Duration::from_millis(20);
 
 /// What all files of a table share.
 pub struct Files {
@@ -77,6 +81,28 @@ fn digest(value: &impl Serialize) -> Result<u128> {
     Ok(digest[..16].iter().fold(0, |id, byte| id << 8 | u128::from(*byte)))
 }
 
+/// What tells a file's contents apart beyond its listed version, or `None` if nothing would. A program can set a local
+/// file's time of modification back, and two writes within one tick of the clock have the same times.
+fn settled_version(source: &SourceFile) -> Option<Duration> {
+    let FilePlace::Local(path) = &source.place else { return source.version.as_ref().map(|_| Duration::ZERO) };
+    let status = path.metadata().ok()?;
+    let changed = Duration::new(status.ctime().try_into().ok()?, status.ctime_nsec().try_into().ok()?);
+    (UNIX_EPOCH.elapsed().ok()?.abs_diff(changed) > CLOCK_TICK).then_some(changed)
+}
+
+/// The readers' own hints name COPY's options.
+fn with_table_hint(error: Error) -> Error {
+    let hint = match error.state() {
+        _ if error.hint().is_none() => return error,
+        SqlState::CHARACTER_NOT_IN_REPERTOIRE => {
+            "See the table properties serialization.encoding and invalid_char_handling."
+        }
+        SqlState::STRING_DATA_RIGHT_TRUNCATION => "Widen the column, or set the table property surplus_char_handling.",
+        _ => "Check the table's format and types. A header needs skip.header.line.count, and compression an extension.",
+    };
+    error.with_hint(hint)
+}
+
 impl Files {
     /// Fails if the table cannot be read at all, whatever its files.
     pub fn new(External { schema, table, .. }: &External) -> Result<Arc<Self>> {
@@ -92,11 +118,9 @@ impl Files {
     }
 
     pub fn file(self: &Arc<Self>, folder: &Folder, source: &SourceFile) -> Result<Arc<File>> {
-        // Nothing would show that a file without a version has changed.
-        let id = if source.version.is_some() {
-            digest(&(self.fingerprint, &folder.format, source))?
-        } else {
-            rand::random()
+        let id = match settled_version(source) {
+            Some(version) => digest(&(self.fingerprint, &folder.format, source, version))?,
+            None => rand::random(),
         };
         Ok(Arc::new(File { files: Arc::clone(self), format: folder.format.clone(), source: source.clone(), id }))
     }
@@ -190,7 +214,7 @@ impl File {
         let places: Vec<_> =
             columns.iter().filter_map(|at| reading.columns.iter().position(|read| read == at)).collect();
         let mut blocks = Blocks::new(columns.iter().map(|at| types[*at].held_as()).collect(), piece.block_rows);
-        reading.reader.read(&self.files.opener.open(&self.source)?, piece.bytes.clone(), &mut |batch| {
+        let read = reading.reader.read(&self.files.opener.open(&self.source)?, piece.bytes.clone(), &mut |batch| {
             let vector = |(&at, &place): (&usize, &usize)| {
                 let vector = Vector::from_arrow(batch.column(place))?;
                 nested::fitted(vector, &types[at], &reading.layout).map_err(|error| {
@@ -198,7 +222,8 @@ impl File {
                 })
             };
             blocks.add(batch.num_rows(), columns.iter().zip(&places).map(vector).collect::<Result<_>>()?, emit)
-        })?;
+        });
+        read.map_err(with_table_hint)?;
         blocks.flush(emit)
     }
 }

@@ -253,7 +253,7 @@ fn patched(held: &Value, changes: Value) -> Value {
 
 fn columns(held: &Value, columns: &[ExternalColumn]) -> Value {
     let column = |column: &ExternalColumn| {
-        let before = items(held).find(|before| before["Name"] == column.name);
+        let before = items(held).find(|before| text(&before["Name"]).to_lowercase() == column.name);
         patched(before.unwrap_or(&Value::Null), json!({"Name": column.name, "Type": column.ty}))
     };
     columns.iter().map(column).collect()

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
-use slipher_catalog::{ColumnId, Partition, TableId, TableLayout};
+use moka::future::Cache;
+use slipher_catalog::{ColumnId, ExternalSchema, Partition, TableId, TableLayout};
 use slipher_consensus::CatalogHandle;
 use slipher_error::Result;
 use slipher_lake::{Files, access_options};
-use slipher_load::FileAccess;
+use slipher_load::{FileAccess, Opener};
 use slipher_plan::{Expr, External, Folder, Listing, Operator, Plan, Scan};
 use slipher_storage::TableStatistics;
 
@@ -15,10 +17,19 @@ use crate::estimate::Estimates;
 use crate::partitions::Partitions;
 use crate::reachable;
 
-/// One for each leader, as it remembers estimates.
-#[derive(Default)]
+const CONNECTION_LIFE: Duration = Duration::from_secs(60);
+
+/// One for each leader, as it remembers estimates and keeps connections.
 pub struct Scans {
     estimates: Estimates,
+    /// By role and region. Connecting takes longer than a query over cached files.
+    openers: Cache<(Option<String>, Option<String>), Arc<Opener>>,
+}
+
+impl Default for Scans {
+    fn default() -> Self {
+        Self { estimates: Estimates::default(), openers: Cache::builder().time_to_live(CONNECTION_LIFE).build() }
+    }
 }
 
 /// The same partitions of the same table, which any number of scans read.
@@ -35,12 +46,12 @@ impl Reading {
         self.layout == scan.table && scan.external.as_ref() == Some(&self.external)
     }
 
-    async fn list(&self, access: &FileAccess) -> Result<Vec<Folder>> {
+    async fn list(&self, access: &FileAccess, opener: &Opener) -> Result<Vec<Folder>> {
         let External { schema, table, .. } = &*self.external;
         let passing = || self.passing.iter().map(|at| &self.partitions.all[*at]);
         let locations = passing().map(|(partition, _)| reachable(schema, &partition.storage.location));
         let locations = locations.collect::<Result<_>>()?;
-        let files = access.files_of_tables(locations, &access_options(schema)).await?;
+        let files = access.files_of_tables(locations, opener).await?;
         let folder = |((Partition { storage, .. }, values), files): (&(_, Vec<_>), _)| {
             let is_own = storage.format != table.storage.format && !storage.format.serde.is_empty();
             Folder { values: values.clone(), format: is_own.then(|| storage.format.clone()), files }
@@ -110,8 +121,8 @@ impl Scans {
 
         let (mut statistics, mut resolved) = (HashMap::new(), Vec::new());
         for (reading, id) in readings.iter().zip((0..u32::MAX).rev().map(TableId)) {
-            let files = Files::new(&reading.external)?;
-            let (folders, partitions) = (reading.list(access).await?, reading.partitions.all.len());
+            let (files, opener) = (Files::new(&reading.external)?, self.opener(&reading.external.schema).await?);
+            let (folders, partitions) = (reading.list(access, &opener).await?, reading.partitions.all.len());
             let listing = Listing { folders, partitions, ..Listing::default() };
             let mut external = External { listing, ..External::clone(&reading.external) };
             statistics.insert(id, self.estimates.annotate(&mut external, &files, &reading.columns, samples).await?);
@@ -121,5 +132,11 @@ impl Scans {
             (scan.table, scan.external) = (Arc::clone(&resolved[at].0), Some(Arc::clone(&resolved[at].1)));
         }
         Ok(statistics)
+    }
+
+    async fn opener(&self, schema: &ExternalSchema) -> Result<Arc<Opener>> {
+        let open = async { Opener::new(&access_options(schema)).map(Arc::new) };
+        let key = (schema.iam_role.clone(), schema.region.clone());
+        self.openers.try_get_with(key, open).await.map_err(Arc::unwrap_or_clone)
     }
 }

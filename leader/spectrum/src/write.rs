@@ -11,7 +11,7 @@ use slipher_binder::UnloadTo;
 use slipher_catalog::{ExternalSchema, ExternalTable, Partition, Storage};
 use slipher_error::{Error, Result, bail, err};
 use slipher_lake::{Layout, access_options};
-use slipher_load::FileAccess;
+use slipher_load::{FileAccess, Opener};
 use slipher_metastore::DataCatalog;
 use slipher_plan::{
     ExistingFiles, FileFormat, FilePlace, Plan, TextEncoding, TextFormat, TextLayout, UnloadCompression, UnloadFormat,
@@ -41,7 +41,7 @@ impl Writing<'_> {
         check_table(schema, table)?;
         let (location, folder) = (reachable(schema, &table.storage.location)?, self.folder(&table.storage)?);
         if self.creates || table.partition_keys.is_empty() {
-            let listed = self.access.files_of_tables(vec![location], &access_options(schema)).await?;
+            let listed = self.access.files_of_tables(vec![location], &Opener::new(&access_options(schema))?).await?;
             let canonical = self.access.writable(&folder)?.to_string();
             match listed.iter().flatten().next().map(|file| file.place.to_string()) {
                 Some(file) if self.creates => bail!(DUPLICATE_OBJECT, "the location is not empty: \"{file}\" exists"),

@@ -2,7 +2,7 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use slipher_error::{Result, bail};
-use slipher_plan::{CopyOptions, SourceFile};
+use slipher_plan::SourceFile;
 
 use super::{CONCURRENT_LOOKUPS, FileAccess, Match, Opener, check_count};
 
@@ -16,8 +16,8 @@ fn is_data(file: &SourceFile) -> bool {
 
 impl FileAccess {
     /// The files at each location, which is a folder, a manifest or one file. Where nothing is, there are none.
-    pub async fn files_of_tables(&self, locations: Vec<String>, options: &CopyOptions) -> Result<Vec<Vec<SourceFile>>> {
-        let (opener, mut count) = (&Opener::new(options)?, 0);
+    pub async fn files_of_tables(&self, locations: Vec<String>, opener: &Opener) -> Result<Vec<Vec<SourceFile>>> {
+        let mut count = 0;
         let listed = stream::iter(locations).map(|url| async move { self.files_of_table(&url, opener).await });
         let counted = listed.buffered(CONCURRENT_LOOKUPS).map(|files| {
             let files: Vec<_> = files?.into_iter().filter(is_data).collect();
