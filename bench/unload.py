@@ -24,7 +24,7 @@ FORMATS = {
 def unload(execute: Callable[[str], object], statement: str, folder: Path, reader: str) -> tuple[float, Any]:
     folder.mkdir()
     taken = seconds(lambda: execute(statement))
-    totals = duckdb.sql(
+    totals = duckdb.execute(
         f"select count(*), sum(l_orderkey), sum(length(l_comment)) from {reader}('{folder}/*')"
     ).fetchone()
     shutil.rmtree(folder)

@@ -17,7 +17,7 @@ def leaders(minio):
 
 
 def column(session, query):
-    return [value for (value,) in session.execute(query)]
+    return [value for value, *_ in session.execute(query)]
 
 
 def test_a_bad_file_holds_up_no_other_and_run_tries_it_again(leaders):

@@ -166,7 +166,7 @@ def test_other_programs_read_the_files(session, folder):
     rows = [(1, 'a|"b"', date(2024, 2, 29), Decimal("1.5")), (2, "", None, None), (3, None, None, Decimal(0))]
     parquet = unload(session, folder / "p", "encrypted format parquet rowgroupsize 64 mb")["0000_part_00.parquet"]
     assert [tuple(row.values()) for row in pq.read_table(pa.BufferReader(parquet)).to_pylist()] == rows
-    assert duckdb.sql(f"from '{folder}/p/*'").fetchall() == rows
+    assert duckdb.read_parquet(f"{folder}/p/*").fetchall() == rows
     lines = gzip.decompress(unload(session, folder / "j", "json gzip")["0000_part_00.json.gz"]).splitlines()
     assert json.loads(lines[0]) == {"n": 1, "s": 'a|"b"', "d": "2024-02-29", "price": 1.5}
     text = bz2.decompress(unload(session, folder / "c", "csv bzip2")["0000_part_00.bz2"]).decode()
@@ -242,7 +242,7 @@ def test_nodes_write_files_within_maxfilesize(three_nodes, minio, options):
         ("allowoverwrite cleanpath", "cannot be given together"),
         ("maxfilesize 1 mb", "from 5 MB"),
         ("fixedwidth '0:1'", "each of the 4 columns"),
-        ("fixedwidth '0:1,1:1,2:10,3:4'", 'column "s" has a value of 5 bytes'),
+        ("fixedwidth '0:1,1:1,2:10,3:4'", 'column "s" has a value of 5 characters'),
         ("partition by (x)", "not in the query's result"),
         ("kms_key_id 'k' encrypted", "outside S3"),
         ("csv hunter2", "option 2 of UNLOAD is unknown"),

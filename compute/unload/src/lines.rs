@@ -177,7 +177,7 @@ impl LineEncoder {
             TextLayout::Json => out.extend_from_slice(b"null"),
             TextLayout::Delimited { add_quotes: true, .. } => out.extend(b"\"".iter().chain(null).chain(b"\"")),
             // Blanks are NULL too, in anything but a string.
-            TextLayout::FixedWidth(widths) if null.len() > widths[at] && !self.types[at].is_text() => {
+            TextLayout::FixedWidth(widths) if characters(null) > widths[at] && !self.types[at].is_text() => {
                 self.pad(at, widths[at], b"", out)?;
             }
             TextLayout::FixedWidth(widths) => self.pad(at, widths[at], null, out)?,
@@ -225,17 +225,23 @@ impl LineEncoder {
     }
 
     fn pad(&self, at: usize, width: usize, text: &[u8], out: &mut Vec<u8>) -> Result<()> {
-        let Some(blanks) = width.checked_sub(text.len()) else {
-            let (name, bytes) = (&self.names[at], text.len());
+        let length = characters(text);
+        let Some(blanks) = width.checked_sub(length) else {
+            let name = &self.names[at];
             bail!(
                 STRING_DATA_RIGHT_TRUNCATION,
-                "column \"{name}\" has a value of {bytes} bytes, and FIXEDWIDTH gives it only {width}"
+                "column \"{name}\" has a value of {length} characters, and FIXEDWIDTH gives it only {width}"
             );
         };
         out.extend_from_slice(text);
         out.resize(out.len() + blanks, b' ');
         Ok(())
     }
+}
+
+/// Of valid UTF-8.
+fn characters(text: &[u8]) -> usize {
+    text.iter().filter(|byte| !matches!(byte, 0x80..0xc0)).count()
 }
 
 fn write_escaped(text: &[u8], out: &mut Vec<u8>, escaped: impl Fn(u8) -> Option<[u8; 2]>) {
