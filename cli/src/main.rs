@@ -6,6 +6,7 @@ mod budget;
 mod config;
 mod data_dir;
 mod demo;
+mod load;
 mod nodes;
 mod resize_command;
 mod secrets;
@@ -55,6 +56,7 @@ fn run() -> Result<()> {
             Command::Leader(args) => nodes::leader(args).await,
             Command::Compute(args) => nodes::compute(args).await,
             Command::Sql(args) => shell::run(args).await,
+            Command::Load(args) => load::run(args).await,
             Command::Demo(args) => demo::run(args, cli.log).await,
         }
     })

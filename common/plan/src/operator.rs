@@ -63,6 +63,7 @@ pub enum Operator {
     /// Writes new segments, and notes rows to delete, as its [`Effect`](crate::Effect) says. Only ever the root of the
     /// work that the nodes do; its result is a report, for the leader to commit.
     Write(Write),
+    WriteFiles(Box<crate::WriteFiles>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -76,7 +76,7 @@ impl Plan {
             Operator::Filter(_) | Operator::Sort { .. } | Operator::Limit { .. } | Operator::Exchange(_) => {
                 self.inputs[0].fields()
             }
-            Operator::Write(_) => Vec::new(),
+            Operator::Write(_) | Operator::WriteFiles(_) => Vec::new(),
         }
     }
 }

@@ -12,12 +12,14 @@ use std::time::Instant;
 
 use arrow::datatypes::SchemaRef;
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use futures::StreamExt;
 use slipher_error::{Error, Result};
 use slipher_load::ReadFilesExec;
 use slipher_pipeline::{PipelineExec, Resources};
 use slipher_plan::{Exchange, Measured, Operator, Plan, Routing, arrow_schema};
 use slipher_storage::Store;
+use slipher_unload::FileWriter;
 use slipher_writer::{WriteExec, report_schema};
 pub use stream::{Batches, StreamExec, properties};
 
@@ -53,18 +55,36 @@ impl Lowering {
             }
             (Operator::Exchange(_), _) => receive(plan)?,
             (Operator::Limit { offset, count }, [input]) => sort::limit(self.lower(input, receive)?, *offset, *count),
-            (Operator::ReadFiles(read), []) => {
-                let profile = Arc::clone(&self.resources.profile);
-                Arc::new(ReadFilesExec::new(read, &share, threads)?.reporting_to(profile, plan.id))
-            }
+            (Operator::ReadFiles(read), []) => self.read_files(read, false)?,
             (Operator::Write(write), [input]) => {
+                let rows = match &input.operator {
+                    Operator::ReadFiles(read) => self.measured(self.read_files(read, true)?, input.id),
+                    _ => self.lower(input, receive)?,
+                };
                 // Its output is a report, so the rows that it takes are counted instead.
-                let rows = self.measured(self.lower(input, receive)?, plan.id);
+                let rows = self.measured(rows, plan.id);
                 Arc::new(WriteExec::new(rows, write.clone(), self.store.clone(), share, threads))
+            }
+            (Operator::WriteFiles(write), [input]) => {
+                let mut rows = self.measured(self.lower(input, receive)?, plan.id);
+                if !write.options.parallel {
+                    rows = Arc::new(CoalescePartitionsExec::new(rows));
+                }
+                let types: Vec<_> = input.fields().iter().map(|field| field.ty).collect();
+                let writer = Arc::new(FileWriter::new(write, &types, &share)?);
+                StreamExec::map("WriteFiles", report_schema(), rows, move |rows, context| {
+                    Arc::clone(&writer).lane(rows, context.memory_pool())
+                })
             }
             _ => return Err(Error::internal(format_args!("operator {} cannot be run", plan.id))),
         };
         Ok(self.measured(exec, plan.id))
+    }
+
+    /// Only what makes vectors of its batches at once takes them in their compact form.
+    fn read_files(&self, read: &slipher_plan::ReadFiles, is_compact: bool) -> Result<Exec> {
+        let Resources { share, threads, profile, .. } = &self.resources;
+        Ok(Arc::new(ReadFilesExec::new(read, share, *threads, is_compact, Arc::clone(profile))?))
     }
 
     /// Adds the rows and the time of `exec` to the profile. The records of a write's report are no rows.
@@ -87,7 +107,7 @@ impl Lowering {
 /// The schema of the batches that `plan` yields.
 pub fn output_schema(plan: &Plan) -> SchemaRef {
     match &plan.operator {
-        Operator::Write(_) => report_schema(),
+        Operator::Write(_) | Operator::WriteFiles(_) => report_schema(),
         Operator::Exchange(_) => output_schema(&plan.inputs[0]),
         _ => arrow_schema(&plan.fields()),
     }

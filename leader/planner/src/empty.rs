@@ -17,7 +17,11 @@ use crate::tree::{PlanExt, both, no_rows, padding};
 pub fn remove_empty(plan: Plan) -> Plan {
     let mut plan = plan.map_inputs(remove_empty);
     let outputs_nothing = match &plan.operator {
-        Operator::Scan(_) | Operator::Values { .. } | Operator::ReadFiles(_) | Operator::Write(_) => false,
+        Operator::Scan(_)
+        | Operator::Values { .. }
+        | Operator::ReadFiles(_)
+        | Operator::Write(_)
+        | Operator::WriteFiles(_) => false,
         Operator::SystemRows(view) => view.rows == 0,
         Operator::GroupingSets(_) | Operator::WorkTable(_) => false,
         Operator::Limit { count: Some(0), .. } => true,

@@ -16,7 +16,11 @@ use slipher_plan::{Comparison, Expr, Op, Operator, Plan};
 use crate::tree::{PlanExt, mirrored, only, pads, reads_by_position};
 
 pub fn normalize(plan: Plan) -> Plan {
-    if matches!(plan.operator, Operator::Write(_)) { rewrite(plan, false) } else { anchor(plan, true) }
+    match plan.operator {
+        Operator::Write(_) => rewrite(plan, false),
+        Operator::WriteFiles(_) => plan.map_inputs(|rows| anchor(rows, true)),
+        _ => anchor(plan, true),
+    }
 }
 
 fn anchor(plan: Plan, ordered: bool) -> Plan {

@@ -52,7 +52,7 @@ impl Pruner<'_> {
     fn prune_input(&mut self, operator: &Operator, position: usize, mut input: Plan) -> Plan {
         let is_held = match operator {
             Operator::Join(_) => position == 1,
-            Operator::Exchange(_) => !matches!(input.operator, Operator::Write(_)),
+            Operator::Exchange(_) => !matches!(input.operator, Operator::Write(_) | Operator::WriteFiles(_)),
             Operator::Sort { .. } | Operator::Window(_) => true,
             _ => false,
         };

@@ -102,7 +102,14 @@ pub fn is_volatile(operator: &Operator) -> bool {
 
 /// Whether the operator takes all columns of its inputs, by their positions.
 pub fn reads_by_position(operator: &Operator) -> bool {
-    matches!(operator, Operator::Union(_) | Operator::Shared(_) | Operator::Recursive(_) | Operator::Write(_))
+    matches!(
+        operator,
+        Operator::Union(_)
+            | Operator::Shared(_)
+            | Operator::Recursive(_)
+            | Operator::Write(_)
+            | Operator::WriteFiles(_)
+    )
 }
 
 /// The columns that the operator itself reads, with repeats.

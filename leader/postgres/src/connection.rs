@@ -67,7 +67,7 @@ impl Connection {
         let mut skipping_to_sync = false;
         loop {
             let (kind, body) = self.wire.read_message(MAX_MESSAGE_BYTES).await?;
-            if skipping_to_sync && !matches!(kind, b'S' | b'X') {
+            if skipping_to_sync && !matches!(kind, b'S' | b'X') || crate::copy::is_of_upload(kind) {
                 continue;
             }
             let answered = match Request::decode(kind, body) {
@@ -148,9 +148,15 @@ impl Connection {
         parameters: Vec<Parameter>,
         last: bool,
     ) -> Result<Option<RowStream>> {
-        let outcome = self.run_relaying_notices(statement, parameters, last).await?;
+        let outcome = match statement.wants_upload() {
+            true => self.upload(statement, last).await?,
+            false => self.run_relaying_notices(statement, parameters, last).await?,
+        };
         outcome.notices.iter().for_each(|notice| self.wire.output.notice(notice));
         let tag = match outcome.response {
+            Response::Rows(rows) if let Some(format) = statement.download_format()? => {
+                self.download(rows, &format).await?
+            }
             Response::Rows(rows) => return Ok(Some(rows)),
             Response::Command(tag) => tag,
             Response::Deallocate(name) => self.deallocate(name)?,

@@ -49,7 +49,11 @@ impl Connection {
         let statement = match statements.pop() {
             None => PreparedStatement { query: None, oids: declared },
             Some(parsed) => {
-                let prepared = self.session.prepare(parsed.clone(), types.clone()).await?;
+                let mut prepared = self.session.prepare(parsed.clone(), types.clone()).await?;
+                if parsed.download_format()?.is_some() {
+                    // Its rows come as CopyData.
+                    prepared.columns = None;
+                }
                 let oid = |(at, &ty)| if let Some(Some(_)) = types.get(at) { declared[at] } else { oid::of(ty) };
                 let oids = prepared.parameters.iter().enumerate().map(oid).collect();
                 PreparedStatement { query: Some((parsed, prepared)), oids }

@@ -4,6 +4,7 @@
 //! them, [`wire`] reads and writes messages, and [`values`] encodes rows and decodes parameters.
 
 mod connection;
+mod copy;
 mod extended;
 mod startup;
 mod values;

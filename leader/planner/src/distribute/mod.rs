@@ -55,6 +55,7 @@ pub fn distribute(plan: Plan, estimator: &Estimator, slots: &mut Slots) -> Plan 
 fn is_repeatable(operator: &Operator) -> bool {
     let is_exact = match operator {
         Operator::Sort { .. } | Operator::Limit { .. } | Operator::Window(_) | Operator::Write(_) => false,
+        Operator::WriteFiles(_) => false,
         Operator::Aggregate(aggregate) => aggregate.calls.iter().all(|(_, call)| match call.function {
             AggregateFunction::Count | AggregateFunction::Min | AggregateFunction::Max => true,
             AggregateFunction::Sum => call.ty.repr() != Repr::Float,
@@ -99,6 +100,10 @@ impl Distributor<'_> {
             Operator::Window(ref window) => self.group(input, window.partition_by.clone()).then(plan.operator, rows),
             Operator::Sort { keys, limit } => sort(keys, limit, share_if_large(input), rows),
             Operator::Limit { offset, count } => limit(offset, count, input, rows),
+            Operator::WriteFiles(ref write) if write.options.parallel => {
+                share_if_large(input).then(plan.operator, rows)
+            }
+            Operator::WriteFiles(_) => input.gather(Vec::new()).then(plan.operator, rows),
             Operator::Write(write) => write_rows(write, share_if_large(input), rows),
             Operator::Project(_) if may_precede(&plan.operator, &input.plan) => {
                 let projected = input.plan.map_inputs(|below| below.under(plan.operator.clone()));

@@ -10,7 +10,11 @@ pub fn describe(plan: &Plan, names: &Names) -> (String, Vec<String>) {
     let labelled = |label: &str, text: String| (!text.is_empty()).then(|| format!("{label}: {text}"));
     let order = |keys: &[SortKey]| keys.iter().map(|key| names.sort_key(key)).join(", ");
     let (title, details) = match &plan.operator {
+        Operator::Scan(scan) if let Some(external) = &scan.external => {
+            return (format!("S3 Seq Scan on {}", scan.table.name), describe_files(external));
+        }
         Operator::Scan(scan) => return (format!("Seq Scan on {}", scan.table.name), Vec::new()),
+        Operator::WriteFiles(write) => return (format!("Unload to {}", write.prefix), Vec::new()),
         Operator::Write(write) => return (format!("{} on {}", write.effect.name(), write.table.name), Vec::new()),
         Operator::Join(join) => return describe_join(join, plan, names),
         Operator::ReadFiles(read) => ("File Scan", vec![labelled("Files", read.source.files.len().to_string())]),
@@ -50,6 +54,14 @@ pub fn describe(plan: &Plan, names: &Names) -> (String, Vec<String>) {
         },
     };
     (title.into(), details.into_iter().flatten().collect())
+}
+
+fn describe_files(slipher_plan::External { table, listing, .. }: &slipher_plan::External) -> Vec<String> {
+    let (read, all) = (listing.folders.len(), listing.partitions);
+    let bytes: u64 = listing.files().map(|(_, file)| file.bytes).sum();
+    let partitions = format!("Partitions: {read} of {all} ({} skipped)", all - read);
+    let files = format!("Files: {} ({bytes} bytes)", listing.files().count());
+    (!table.partition_keys.is_empty()).then_some(partitions).into_iter().chain([files]).collect()
 }
 
 pub fn is_hashed(join: &Join) -> bool {

@@ -63,6 +63,13 @@ impl Wire {
         Ok((self.input.get_u8(), self.read_body(limit).await?))
     }
 
+    /// Waits until [`read_message`](Self::read_message) would not. Unlike that, it can be dropped without harm.
+    pub async fn await_message(&mut self, limit: usize) -> Result<()> {
+        self.fill(5).await?;
+        let length = (&self.input[1..5]).get_u32() as usize;
+        if length <= limit + 4 { self.fill(1 + length).await } else { Ok(()) }
+    }
+
     /// The body of a message whose type has been read, or of a startup packet, which has none.
     pub async fn read_body(&mut self, limit: usize) -> Result<Bytes> {
         self.fill(4).await?;
