@@ -62,7 +62,7 @@ fn a_full_automatic_queue_still_takes_higher_priorities_and_short_queries() {
 #[test]
 fn a_group_starts_for_those_that_wait_and_stops_when_idle() {
     let mut queues = queues(r#"[{"query_concurrency":1,"concurrency_scaling":"auto"}]"#);
-    let (policy, at) = (ScalingPolicy { max_groups: 1, idle_micros: 10 * SECOND }, |time| (1000 + time) * SECOND);
+    let (policy, at) = (ScalingPolicy { max_groups: 1, idle_micros: 10 * SECOND }, |time: i64| (1000 + time) * SECOND);
     assert!(queues.admits(1, claim(6)) && !queues.admits(2, Claim { pinned: Some(None), ..claim(6) }));
     assert_eq!(queues.plan_groups(&[], policy, at(1)), None);
     assert!((3..=4).all(|ticket| !queues.admits(ticket, claim(6))));
