@@ -189,7 +189,8 @@ impl Conversion {
         let mut mended = Vec::new();
         let mut parse = |field: &[u8]| {
             let field = self.valid_text(field, &mut mended)?;
-            match text::parse(field, column.ty, Zone::UTC) {
+            // Blanks around it, such as those of a fixed width, are no part of the digits or the JSON.
+            match text::parse(field.trim_ascii(), column.ty, Zone::UTC) {
                 Err(_) if self.serialize && column.ty == SqlType::Super && !field.starts_with(['{', '[']) => {
                     let mut held = String::new();
                     write::string(&mut held, field);
