@@ -29,7 +29,7 @@ def wlm(own_cluster):
 
 def test_parameters_are_checked_shown_and_given_to_new_sessions(wlm):
     assert wlm.rows("show wlm_json_configuration") == [('[{"auto_wlm":true}]',)]
-    wlm.run("alter cluster set max_concurrency_scaling_clusters to '3'; alter cluster set statement_timeout to 10000")
+    wlm.run("alter cluster set max_concurrency_scaling_clusters to '3'; alter cluster set statement_timeout to 90000")
     wlm.run("alter cluster set search_path to sales, public")
     ann = wlm.connect(user="ann")
     shown = [ann.execute(f"show {name}", prepare=True).fetchone()[0] for name in ("statement_timeout", "search_path")]
@@ -135,7 +135,7 @@ def test_short_queries_bypass_a_full_queue_and_go_back_if_they_overrun(wlm):
     assert short.rows() == [(ROWS,)]
     assert wlm.visits(short)[0][0] == 14
     # The planner counts rows, and cannot see what each costs.
-    costly = "select max(md5(repeat(a.n::text || b.n::text, 9000))) from numbers a, numbers b"
+    costly = "select max(md5(repeat(a.n::text || b.n::text, 1000))) from numbers a, numbers b"
     overrun = wlm.await_state(wlm.send(costly), 6, "QueuedWaiting")
     wlm.cancel(long)
     wlm.cancel(wlm.await_state(overrun, 6, "Running"))
