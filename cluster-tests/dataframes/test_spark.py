@@ -87,7 +87,8 @@ def test_filters_and_aggregates_run_in_slipher(spark, cluster):
         expected = """select shop, count(*), sum(price), max(day) from sales where id between 101 and 200 and id % 3 < 2
             group by 1 order by 1"""
         assert sorted(map(tuple, found.collect())) == connection.execute(expected).fetchall()
-        sent = """select returned_rows from sys_query_history where query_text like 'SELECT %SUM(%WHERE%GROUP BY%'"""
+        # Spark first sends the query for its columns alone, which returns no rows.
+        sent = """select max(returned_rows) from sys_query_history where query_text like 'SELECT %SUM(%WHERE%GROUP BY%'"""
         assert connection.execute(sent).fetchall() == [(2,)]
         connection.execute("update sales set shop = %s where id = 7", ["it's C:\\new\\"])
     sales = spark.table("slipher.public.sales")
