@@ -25,6 +25,8 @@ const SYMBOLS: &[(&str, Token)] = &[
     ("/", Token::Div),
     ("%", Token::Mod),
     ("::", Token::DoubleColon),
+    // For the members of a struct type. sqlparser has no use for it in this form.
+    (":", Token::Char(':')),
     ("<>", Token::Neq),
     ("<=", Token::LtEq),
     ("<<", Token::ShiftLeft),

@@ -30,7 +30,8 @@ fn column_never_null(slot: Slot, plan: &Plan) -> bool {
         |columns| definition(columns, slot).filter(is_cheap).is_some_and(|expr| never_null(expr, &plan.inputs));
     match &plan.operator {
         Operator::Scan(scan) => scan.columns.iter().find(|(read, _)| *read == slot).is_some_and(|(_, column)| {
-            scan.segments.iter().all(|segment| segment.zone(*column).is_some_and(|zone| zone.nulls == 0))
+            scan.external.is_none()
+                && scan.segments.iter().all(|segment| segment.zone(*column).is_some_and(|zone| zone.nulls == 0))
         }),
         Operator::Values { fields, rows } => {
             let position = fields.iter().position(|field| field.slot == slot);

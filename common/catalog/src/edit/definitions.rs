@@ -148,6 +148,9 @@ impl Editor {
     pub(super) fn create_relation(&mut self, relation: Relation) -> Result<()> {
         self.user(relation.owner())?;
         self.catalog.schema(relation.schema()).ok_or_else(|| dropped("schema", relation.schema()))?;
+        if self.catalog.is_external(relation.schema()) {
+            bail!(FEATURE_NOT_SUPPORTED, "a {} in an external schema is not supported", relation.kind());
+        }
         if self.catalog.relation_named(relation.schema(), relation.name()).is_some() {
             bail!(DUPLICATE_TABLE, "relation \"{}\" already exists", relation.name());
         }

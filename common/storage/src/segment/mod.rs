@@ -34,6 +34,7 @@ use slipher_error::{Error, Result};
 use slipher_io::Format;
 use slipher_types::SqlType;
 pub use writer::{EncodedSegment, encode_segment};
+pub use zone::union as zone_union;
 
 /// The most rows in a block.
 pub const BLOCK_ROWS: usize = 1 << 16;

@@ -39,10 +39,16 @@ pub struct TableStatistics {
 struct ColumnStatistics {
     id: ColumnId,
     distinct: f64,
-    sample: Vector,
+    sample: Option<Vector>,
 }
 
 impl TableStatistics {
+    /// For a table without segments. Each column has its number of different values, and perhaps a sample.
+    pub fn estimated(rows: u64, sample_rows: usize, columns: Vec<(ColumnId, f64, Option<Vector>)>) -> Self {
+        let columns = columns.into_iter().map(|(id, distinct, sample)| ColumnStatistics { id, distinct, sample });
+        Self { rows, sample_rows, columns: columns.collect() }
+    }
+
     /// The number of different values other than NULL, with a standard error of 1.6%.
     pub fn distinct(&self, column: ColumnId) -> Option<f64> {
         self.column(column).map(|column| column.distinct)
@@ -50,7 +56,7 @@ impl TableStatistics {
 
     /// The same rows in every column. Each row of the table is equally likely to be among them.
     pub fn sample(&self, column: ColumnId) -> Option<&Vector> {
-        self.column(column).map(|column| &column.sample)
+        self.column(column)?.sample.as_ref()
     }
 
     fn column(&self, id: ColumnId) -> Option<&ColumnStatistics> {

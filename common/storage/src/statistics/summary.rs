@@ -82,7 +82,7 @@ impl Summary {
         let describe = |((column, sketch), sample): ((&Column, &Sketch), &Vector)| ColumnStatistics {
             id: column.id,
             distinct: sketch.estimate().min(self.rows as f64),
-            sample: sample.clone(),
+            sample: Some(sample.clone()),
         };
         let columns = columns.iter().zip(&self.sketches).zip(self.sample.columns()).map(describe).collect();
         TableStatistics { rows: self.rows, sample_rows: self.sample.rows(), columns }

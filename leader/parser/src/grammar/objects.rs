@@ -75,7 +75,7 @@ impl Grammar<'_> {
         };
         let if_exists = self.take("IF EXISTS");
         let names = self.separated(&Token::Comma, Self::object_name)?;
-        self.refuse("DROP with", &["FORCE", "DROP EXTERNAL DATABASE"])?;
+        self.refuse("DROP with", &["FORCE"])?;
         let has_dependents = !matches!(kind, ObjectKind::Database | ObjectKind::User);
         let cascade = has_dependents && self.take_any(&["CASCADE", "RESTRICT"]) == Some("CASCADE");
         Ok(DropObjects { kind, names, if_exists, cascade })

@@ -141,6 +141,10 @@ impl Estimator<'_> {
                 range = Some(range.map_or((low, high), |(least, greatest)| (least.min(low), greatest.max(high))));
             }
         }
+        let mut zones = scan.external.iter().flat_map(|external| &external.listing.estimated_zones);
+        if let Some((low, high)) = zones.find(|(id, _)| *id == column).and_then(|(_, zone)| zone.bounds.as_ref()) {
+            range = as_number(low).zip(as_number(high));
+        }
         let counted = self.statistics.get(&scan.table.id).and_then(|table| table.distinct(column));
         let is_whole = scan.table.column(column).is_some_and(|column| column.ty.repr() == Repr::Int);
         let room = range.filter(|_| is_whole).map_or(rows, |(low, high)| high - low + 1.0);

@@ -63,6 +63,7 @@ impl Estimator<'_> {
     fn rows(&self, plan: &Plan) -> f64 {
         let input: f64 = plan.inputs.iter().map(|input| input.estimated_rows).sum();
         match &plan.operator {
+            Operator::Scan(scan) if let Some(external) = &scan.external => external.listing.estimated_rows,
             Operator::Scan(scan) => scan.segments.iter().map(|segment| f64::from(segment.live_rows())).sum(),
             Operator::ReadFiles(read) => read.source.total_bytes as f64 / BYTES_PER_ROW,
             Operator::SystemRows(view) => view.rows as f64,

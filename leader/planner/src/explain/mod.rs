@@ -85,6 +85,13 @@ impl Printer<'_> {
         let output = measured.get(&top.id).unwrap_or(&own);
         let more = match shown.operator {
             Operator::Exchange(_) => format!(" bytes sent={}", own.bytes_sent),
+            Operator::Scan(ref scan) if scan.external.is_some() => {
+                let Measured { pieces_read, files_skipped, row_groups_skipped, rows_skipped, .. } = own;
+                format!(
+                    " pieces read={pieces_read} files skipped={files_skipped} row groups skipped={row_groups_skipped} \
+                     rows skipped={rows_skipped}"
+                )
+            }
             Operator::Scan(_) if own.rows_skipped > 0 => format!(" rows skipped={}", own.rows_skipped),
             _ if own.bytes_spilled > 0 => format!(" bytes spilled={}", own.bytes_spilled),
             _ => String::new(),
