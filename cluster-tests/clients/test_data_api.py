@@ -68,7 +68,10 @@ class Api:
 
     def result(self, statement):
         pages = self.client.get_paginator("get_statement_result").paginate(Id=statement)
-        return [[None if "isNull" in field else next(iter(field.values())) for field in row] for row in pages.search("Records")]
+        return [
+            [None if "isNull" in field else next(iter(field.values())) for field in row]
+            for row in pages.search("Records")
+        ]
 
 
 @pytest.fixture
@@ -100,16 +103,23 @@ def test_every_type_comes_back_from_a_table(api):
 def test_parameters_are_values_and_only_outside_quotes(api):
     sql = "select :a::int + 1, ':a', :b /* :c */ as \":d\" where 2 = :a limit :a"
     assert api.rows(sql, Parameters=parameters(a="2", b="\\'; drop table t --")) == [[3, ":a", "\\'; drop table t --"]]
-    for given, message in [(parameters(b="1"), 'no value is given for the parameter "a"'), (parameters(a="1", b="1"), "not use")]:
+    for given, message in [
+        (parameters(b="1"), 'no value is given for the parameter "a"'),
+        (parameters(a="1", b="1"), "not use"),
+    ]:
         with pytest.raises(api.client.exceptions.ValidationException, match=message):
             api.start("select :a", Parameters=given)
 
 
 def test_a_description_leads_to_the_history(api, cluster):
     described = api.run("select 42")
-    assert described["Duration"] > 0 and described["ResultSize"] > 0 and described["UpdatedAt"] >= described["CreatedAt"]
+    assert (
+        described["Duration"] > 0 and described["ResultSize"] > 0 and described["UpdatedAt"] >= described["CreatedAt"]
+    )
     with cluster.connect() as connection:
-        found = connection.execute("select session_id, query_text from sys_query_history where query_id = %s", [described["RedshiftQueryId"]])
+        found = connection.execute(
+            "select session_id, query_text from sys_query_history where query_id = %s", [described["RedshiftQueryId"]]
+        )
         assert found.fetchall() == [(described["RedshiftPid"], "select 42")]
     failed = api.run("select * from missing")
     assert (failed["Status"], failed["Error"]) == ("FAILED", 'ERROR: relation "missing" does not exist')
@@ -127,7 +137,9 @@ def test_large_results_come_in_pages(api):
     assert api.rows("select 1 where false") == []
 
     statement = api.run(sql, ResultFormat="CSV")["Id"]
-    pages = list(api.client.get_paginator("get_statement_result_v2").paginate(Id=statement).search("Records[].CSVRecords"))
+    pages = list(
+        api.client.get_paginator("get_statement_result_v2").paginate(Id=statement).search("Records[].CSVRecords")
+    )
     assert len(pages) > 1 and pages[0].startswith(f'n,text,maybe,empty\r\n1,{"x" * 1000},,""\r\n')
     assert [int(row["n"]) for row in csv.DictReader(io.StringIO("".join(pages)))] == list(range(1, 2501))
     with pytest.raises(api.client.exceptions.ValidationException, match="GetStatementResultV2"):
@@ -135,7 +147,9 @@ def test_large_results_come_in_pages(api):
 
 
 def test_a_batch_is_one_transaction_unless_it_says_otherwise(api):
-    done = api.run(["create table t (n int)", "insert into t values (:n)", "select n from t"], Parameters=parameters(n="1"))
+    done = api.run(
+        ["create table t (n int)", "insert into t values (:n)", "select n from t"], Parameters=parameters(n="1")
+    )
     assert [part["Id"] for part in done["SubStatements"]] == [f"{done['Id']}:{n}" for n in (1, 2, 3)]
     assert api.result(f"{done['Id']}:3") == [[1]]
     assert api.client.describe_statement(Id=f"{done['Id']}:2")["ResultRows"] == 1
@@ -182,7 +196,9 @@ def test_cancelling_aborts_a_statement_and_frees_its_session(api):
 
 
 def test_statements_are_listed_newest_first(api):
-    ids = [api.run(sql, StatementName=f"nightly-{at}")["Id"] for at, sql in enumerate(["select 1", "wrong", ["select 2"]])]
+    ids = [
+        api.run(sql, StatementName=f"nightly-{at}")["Id"] for at, sql in enumerate(["select 1", "wrong", ["select 2"]])
+    ]
     api.run("select 3")
 
     def listed(**options):
@@ -197,15 +213,24 @@ def test_the_catalog_is_listed(api):
     api.run("create schema s; create table s.a (n int not null default 5); create view s.b as select * from s.a")
     assert api.where["Database"] in api.client.list_databases(**api.where)["Databases"]
     assert api.client.list_schemas(SchemaPattern="_", **api.where)["Schemas"] == ["s"]
-    tables = api.client.get_paginator("list_tables").paginate(SchemaPattern="s", ConnectedDatabase="dev", MaxResults=1, **api.where)
-    assert [[(table["name"], table["type"]) for table in page["Tables"]] for page in tables] == [[("a", "TABLE")], [("b", "VIEW")]]
+    tables = api.client.get_paginator("list_tables").paginate(
+        SchemaPattern="s", ConnectedDatabase="dev", MaxResults=1, **api.where
+    )
+    assert [[(table["name"], table["type"]) for table in page["Tables"]] for page in tables] == [
+        [("a", "TABLE")],
+        [("b", "VIEW")],
+    ]
     [column] = api.client.describe_table(Table="a", **api.where)["ColumnList"]
     assert (column["name"], column["schemaName"], column["nullable"], column["columnDefault"]) == ("n", "s", 0, "5")
 
 
 def test_a_key_has_only_its_users_rights(api, cluster, database):
     name = f"u_{uuid.uuid4().hex}"
-    made = api.run(f"create user {name} password :p; create table private (n int)", Parameters=parameters(p="Secret-word-1"), SessionKeepAliveSeconds=600)
+    made = api.run(
+        f"create user {name} password :p; create table private (n int)",
+        Parameters=parameters(p="Secret-word-1"),
+        SessionKeepAliveSeconds=600,
+    )
     assert made["Status"] == "FINISHED" and "Secret-word-1" not in str(made)
     assert api.rows("select trim(current_user)", DbUser=name) == [[name]]
 
