@@ -159,7 +159,10 @@ async fn nothing_travels_within_a_process() {
     let plan = exchange(inner, Routing::Gather { merge_by: vec![] }, true);
     assert_eq!(numbers(nodes.run(plan)).await.unwrap(), [0, 1, 2, 3]);
     assert_eq!(numbers(nodes.run(series(0, 2))).await.unwrap(), [0, 1]);
-    assert_eq!(nodes.workers[0].usage(), Default::default());
+    assert_eq!(
+        nodes.workers[0].usage(),
+        slipher_proto::node::Usage { query_limit_bytes: 1 << 30, threads: 2, ..Default::default() }
+    );
 }
 
 #[tokio::test]
