@@ -20,7 +20,7 @@ use crate::{Action, Context, limits, plans};
 #[derive(Debug)]
 pub enum Materialize {
     Create {
-        table: Table,
+        table: Box<Table>,
         options: ViewOptions,
         query: Plan,
     },
@@ -89,7 +89,7 @@ impl<'a> Binder<'a> {
         let mutable = is_mutable(&table, self.shared.context)?;
         let options = check_auto_refresh(ViewOptions { auto_refresh, mutable, ..ViewOptions::default() })?;
         let query = self.view_query(&table)?;
-        Ok(Action::Materialize(Box::new(Materialize::Create { table, options, query })))
+        Ok(Action::Materialize(Box::new(Materialize::Create { table: Box::new(table), options, query })))
     }
 
     pub(super) fn refresh(&self, name: &ObjectName, cascade: bool) -> Result<Action> {

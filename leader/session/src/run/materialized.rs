@@ -60,7 +60,7 @@ impl Scope {
         match action {
             Materialize::Create { mut table, mut options, query } => {
                 let view = View::create(&mut table, &mut options, query, slots)?;
-                self.work.change(Change::CreateTable(table), false)?;
+                self.work.change(Change::CreateTable(*table), false)?;
                 self.work.change(self.draft()?.set_view_options(view.layout().id, options), false)?;
                 self.write(view.layout().clone(), view.rows(slots), slots, record).await?;
                 self.advance(&view)?;
