@@ -10,7 +10,7 @@ use tonic::{Request, Status};
 
 /// The release, and the version of the protocol between nodes. Plans travel in their memory layout's order, so raise
 /// the latter with any change to a plan's types.
-pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "/2");
+pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "/3");
 
 const SECRET_HEADER: &str = "slipher-secret";
 const BUILD_HEADER: &str = "slipher-build";

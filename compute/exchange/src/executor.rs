@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 use arrow::array::RecordBatch;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::prelude::SessionConfig;
-use datafusion_distributed::{DistributedExec, DistributedExt};
+use datafusion_distributed::{DistributedExec, DistributedExt, TaskKey};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use slipher_error::{Error, Result, bail};
 use slipher_fragment::{Batches, StreamExec};
@@ -55,7 +55,11 @@ impl Executor {
 
     /// Whether the placement's only node is in this process, and so cannot be lost by itself.
     pub fn is_all_here(&self, placement: &Placement) -> bool {
-        matches!(&placement.nodes[..], [node] if self.neighbour.at(&node.address).is_some())
+        self.only_worker(placement).is_some()
+    }
+
+    fn only_worker(&self, placement: &Placement) -> Option<Worker> {
+        if let [node] = &placement.nodes[..] { self.neighbour.at(&node.address) } else { None }
     }
 
     pub fn engine(&self) -> &Arc<Engine> {
@@ -102,9 +106,19 @@ impl Executor {
             }
             // A query may run more than once, and each run's tasks need keys of their own.
             let cutter = Cutter { run: Uuid::from_u64_pair(query, rand::random()), pace, placement };
-            let sources = cutter.cut(&mut plan, None)?;
-            let gathered = lowering.lower(&plan, &mut |_| Ok(Arc::clone(&sources)))?;
-            Arc::new(DistributedExec::new(until_failure(gathered, Arc::clone(&reports))))
+            let is_one_stage = || !plan.nodes().skip(1).any(|below| matches!(below.operator, Operator::Exchange(_)));
+            if let Some(worker) = self.only_worker(&cutter.placement).filter(|_| is_one_stage()) {
+                let key = TaskKey { query_id: cutter.run, stage_id: plan.id as usize, task_number: 0 };
+                let (stage, reports) = (cutter.stage(&mut plan, None)?, Arc::clone(&reports));
+                let source = StreamExec::source("Receive", stage.schema(), 1, move |_| {
+                    stream::iter([worker.run_alone(key, &stage, Arc::clone(&reports))]).try_flatten().boxed()
+                });
+                lowering.lower(&plan, &mut |_| Ok(Arc::clone(&source)))?
+            } else {
+                let sources = cutter.cut(&mut plan, None)?;
+                let gathered = lowering.lower(&plan, &mut |_| Ok(Arc::clone(&sources)))?;
+                Arc::new(DistributedExec::new(until_failure(gathered, Arc::clone(&reports))))
+            }
         } else {
             lowering.lower(&plan, &mut |_| Err(Error::internal("an exchange below the leader's part of a plan")))?
         };

@@ -69,6 +69,18 @@ impl Cutter {
     /// Takes the input out of `exchange`, and returns the boundary through which it is read by a stage of
     /// `tasks_above` tasks, or else by the leader.
     pub fn cut(&self, exchange: &mut Plan, tasks_above: Option<usize>) -> Result<Arc<dyn ExecutionPlan>> {
+        let stage = self.stage(exchange, tasks_above)?;
+        let tasks = stage.stage.tasks;
+        let boundary = NetworkCoalesceExec::try_new(Arc::new(stage), tasks, 1)?;
+        let mut numbered = boundary.input_stage().clone();
+        if let datafusion_distributed::Stage::Local(local) = &mut numbered {
+            (local.query_id, local.num) = (self.run, exchange.id as usize);
+        }
+        Ok(boundary.with_input_stage(numbered)?)
+    }
+
+    /// Like [`cut`](Self::cut), without the boundary.
+    pub fn stage(&self, exchange: &mut Plan, tasks_above: Option<usize>) -> Result<StageExec> {
         let (Operator::Exchange(options), [input]) = (&exchange.operator, exchange.inputs.as_mut_slice()) else {
             return Err(Error::internal("a stage starts at an exchange with one input"));
         };
@@ -88,12 +100,7 @@ impl Cutter {
             feeds_leader: tasks_above.is_none(),
             pace: self.pace,
         };
-        let boundary = NetworkCoalesceExec::try_new(Arc::new(StageExec::new(Arc::new(stage), inputs)), tasks, 1)?;
-        let mut numbered = boundary.input_stage().clone();
-        if let datafusion_distributed::Stage::Local(local) = &mut numbered {
-            (local.query_id, local.num) = (self.run, exchange.id as usize);
-        }
-        Ok(boundary.with_input_stage(numbered)?)
+        Ok(StageExec::new(Arc::new(stage), inputs))
     }
 
     #[recursive::recursive]

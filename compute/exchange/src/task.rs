@@ -49,11 +49,15 @@ struct Producer {
 type Source = Arc<Mutex<Option<Batches>>>;
 
 impl Task {
-    /// The receiver gets the task's error, if it has one.
-    pub fn new(engine: Arc<Engine>, exec: &StageExec, index: usize) -> (Arc<Self>, mpsc::Receiver<Error>) {
+    /// It adds its measurements to `profile`. The receiver gets its error, if it has one.
+    pub fn new(
+        engine: Arc<Engine>,
+        exec: &StageExec,
+        index: usize,
+        profile: Arc<Profile>,
+    ) -> (Arc<Self>, mpsc::Receiver<Error>) {
         let (outbox, inboxes) = Outbox::new(exec.stage.consumers, exec.schema(), Arc::clone(&engine.runtime_env));
         let (failure, failed) = mpsc::channel(1);
-        let profile = Arc::<Profile>::default();
         let meter = Meter::new(engine.cpu.clone(), exec.stage.pace);
         let producer = Producer { engine, exec: exec.clone(), index, profile: Arc::clone(&profile), failure };
         let inboxes = inboxes.into_iter().map(Some).collect();

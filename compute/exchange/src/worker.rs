@@ -16,16 +16,17 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use http::HeaderMap;
 use parking_lot::Mutex;
 use slipher_error::{Error, Result};
+use slipher_fragment::Batches;
 use slipher_plan::{Priority, Profile};
 use slipher_proto::node::tasks_server::{Tasks, TasksServer};
 use slipher_proto::node::{RunTask, TaskReport, Usage};
 use slipher_rpc::{MAX_MESSAGE_BYTES, Routes};
 use tokio::sync::mpsc;
-use tokio_stream::wrappers::UnboundedReceiverStream;
+use tokio_stream::wrappers::{UnboundedReceiverStream, WatchStream};
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::channel::{Resolver, from_task_id, node_url};
+use crate::channel::{Reports, Resolver, from_task_id, node_url};
 use crate::engine::session_config;
 use crate::outbox::stopped;
 use crate::stage::StageExec;
@@ -68,13 +69,15 @@ struct Registration {
     worker: Worker,
     key: TaskKey,
     task: Arc<Task>,
-    _forget: tokio_util::sync::DropGuard,
+    /// Has datafusion-distributed forget it.
+    forget: CancellationToken,
 }
 
 impl Drop for Registration {
     fn drop(&mut self) {
         self.worker.0.tasks.lock().remove(&self.key);
         self.task.stop();
+        self.forget.cancel();
     }
 }
 
@@ -138,9 +141,58 @@ impl Worker {
     ) -> Result<Arc<Profile>> {
         let plan = self.decode(plan)?;
         let exec = plan.downcast_ref::<StageExec>().ok_or_else(|| Error::internal("a task's plan is no stage"))?;
-        let (task, mut failed) = Task::new(Arc::clone(&self.0.engine), exec, key.task_number);
+        let (task, failed) = Task::new(Arc::clone(&self.0.engine), exec, key.task_number, Arc::default());
         let _registration = self.register(key, exec, &task).await?;
+        let reminders = async {
+            loop {
+                tokio::time::sleep(REMINDER_INTERVAL).await;
+                self.partitions(key, 0..0).await?;
+            }
+        };
+        tokio::select! {
+            biased;
+            ended = self.supervise(key, &task, failed, priorities, report) => ended.map(|()| Arc::clone(&task.profile)),
+            forgotten = reminders => forgotten,
+        }
+    }
 
+    /// The rows of a query's only task, for the leader in this process. With no node to route to, datafusion-distributed
+    /// would add nothing but its own time, which is most of a small query's.
+    pub(crate) fn run_alone(&self, key: TaskKey, exec: &StageExec, reports: Arc<Reports>) -> Result<Batches> {
+        let (task, failed) = Task::new(Arc::clone(&self.0.engine), exec, 0, Arc::clone(&reports.profile));
+        let (registration, worker) = (self.enlist(key, &task), self.clone());
+        let rows = task.open(0, Arc::clone(&self.0.context))?.boxed();
+        let steering = Arc::clone(&reports.steering);
+        let report = move |progress| steering.note(0, key.stage_id, progress);
+        let last_report = report.clone();
+        let supervised = async move {
+            let priorities = WatchStream::from_changes(reports.priority.clone()).chain(stream::pending());
+            worker.supervise(key, &task, failed, priorities, report).await
+        };
+        let state = (rows, Box::pin(supervised), registration, last_report);
+        let watched = stream::try_unfold(state, async |(mut rows, mut supervised, registration, report)| {
+            let next = tokio::select! {
+                biased;
+                Err(error) = &mut supervised => Err(error),
+                next = rows.try_next() => next,
+            };
+            if !matches!(next, Ok(Some(_))) {
+                report(registration.task.progress());
+            }
+            Ok(next?.map(|batch| (batch, (rows, supervised, registration, report))))
+        });
+        Ok(watched.boxed())
+    }
+
+    /// Passes on a task's priorities and reports its progress, until the priorities end or it fails.
+    async fn supervise(
+        &self,
+        key: TaskKey,
+        task: &Task,
+        mut failed: mpsc::Receiver<Error>,
+        priorities: impl Stream<Item = Priority>,
+        report: impl Fn(Progress) + Sync,
+    ) -> Result<()> {
         let finished = async {
             priorities.map(|priority| task.meter.prioritise(priority)).count().await;
             report(task.progress());
@@ -151,21 +203,14 @@ impl Worker {
                 report(task.progress());
             }
         };
-        let reminders = async {
-            loop {
-                tokio::time::sleep(REMINDER_INTERVAL).await;
-                self.partitions(key, 0..0).await?;
-            }
-        };
         tokio::select! {
             biased;
             () = self.0.closing.cancelled() => Err(stopped()),
-            () = finished => Ok(Arc::clone(&task.profile)),
+            () = finished => Ok(()),
             Some(error) = failed.recv() => {
                 tracing::debug!(query = key.query_id.as_u64_pair().0, stage = key.stage_id, ?error, "a task failed");
                 Err(error)
             }
-            forgotten = reminders => forgotten,
             never = progress => never,
         }
     }
@@ -200,12 +245,14 @@ impl Worker {
         }
     }
 
-    async fn register(&self, key: TaskKey, exec: &StageExec, task: &Arc<Task>) -> Result<Registration> {
-        let forget = CancellationToken::new();
-        let until_forgotten = stream::pending().take_until(forget.clone().cancelled_owned()).boxed();
+    fn enlist(&self, key: TaskKey, task: &Arc<Task>) -> Registration {
         self.0.tasks.lock().insert(key, Arc::clone(task));
-        let registration =
-            Registration { worker: self.clone(), key, task: Arc::clone(task), _forget: forget.drop_guard() };
+        Registration { worker: self.clone(), key, task: Arc::clone(task), forget: CancellationToken::new() }
+    }
+
+    async fn register(&self, key: TaskKey, exec: &StageExec, task: &Arc<Task>) -> Result<Registration> {
+        let registration = self.enlist(key, task);
+        let until_forgotten = stream::pending().take_until(registration.forget.clone().cancelled_owned()).boxed();
         let request = SetPlanRequest {
             task_key: key,
             task_count: exec.stage.tasks,
