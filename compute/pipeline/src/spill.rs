@@ -29,8 +29,6 @@ pub struct Spill {
     operator: u32,
     pool: Arc<dyn MemoryPool>,
     profile: Arc<Profile>,
-    /// The size of the pool.
-    limit: usize,
     dir: Arc<Path>,
     file: OnceLock<std::io::Result<File>>,
     end: AtomicU64,
@@ -51,20 +49,24 @@ impl Spill {
             operator,
             pool: Arc::clone(run.memory_pool()),
             profile: Arc::clone(&run.resources.profile),
-            limit: if let MemoryLimit::Finite(limit) = run.memory_pool().memory_limit() { limit } else { usize::MAX },
             dir: Arc::clone(&run.resources.spill_dir),
             file: OnceLock::new(),
             end: AtomicU64::new(0),
         })
     }
 
+    /// The size of the pool, which changes with the node's share of memory.
+    fn limit(&self) -> usize {
+        if let MemoryLimit::Finite(limit) = self.pool.memory_limit() { limit } else { usize::MAX }
+    }
+
     pub fn least_room(&self) -> usize {
-        LEAST_ROOM.min(self.limit / 16)
+        LEAST_ROOM.min(self.limit() / 16)
     }
 
     /// The bytes that nothing has reserved.
     pub fn room(&self) -> usize {
-        self.limit.saturating_sub(self.pool.reserved()).max(self.least_room())
+        self.limit().saturating_sub(self.pool.reserved()).max(self.least_room())
     }
 
     /// Whether an operator that holds `bytes` must spill.

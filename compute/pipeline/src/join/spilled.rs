@@ -1,12 +1,13 @@
 //! A join whose held side does not fit: both sides are divided on disk, and joined a few partitions at a time.
 //!
 //! A partition that is still too large is divided again. One that cannot be, because its rows share a key, is held a part
-//! at a time, for the kinds of join that need not remember which left rows have matched.
+//! at a time, for the kinds of join that need not remember which left rows have matched. The others hold the left
+//! side instead if that is smaller, or each key once if only keys matter.
 
 use std::sync::Arc;
 
 use slipher_error::Result;
-use slipher_plan::{Expr, Field, JoinKey, JoinKind, Slot};
+use slipher_plan::{Aggregate, Expr, Field, JoinKey, JoinKind, Slot};
 
 use super::JoinSpec;
 use crate::collect::{Collected, Divided, INDEX_BYTES_PER_ROW, Layout, collect};
@@ -107,8 +108,40 @@ impl SpilledJoin {
             let held = Held::frames(frames, key_slots().chain(fields.iter().map(|field| field.slot)));
             Arc::new(node(Kind::Held(held), fields.to_vec()))
         };
-        let inputs = [side(left, &self.left_fields), side(right, &self.spec.held)];
+        let (is_last, left_is_smaller) = (depth == LAST_DEPTH, weight(&left) < weight(&right));
+        let (left, right) = (side(left, &self.left_fields), side(right, &self.spec.held));
+        let (spec, inputs) = if is_last && spec.matches_by_key_alone() && !spec.keeps_right() && !spec.keys.is_empty() {
+            let groups = key_slots().zip(&spec.keys).map(|(slot, key)| (slot, key.right.clone())).collect();
+            let distinct = node(Kind::Aggregate(Aggregate { groups, calls: Vec::new() }, right), Vec::new());
+            (spec, [left, Arc::new(distinct)])
+        } else if let Some(swapped) = spec.swapped(&self.left_fields).filter(|_| is_last && left_is_smaller) {
+            (swapped, [right, left])
+        } else {
+            (spec, [left, right])
+        };
         node(Kind::Join(Arc::new(spec), inputs), Vec::new())
+    }
+}
+
+impl JoinSpec {
+    /// The same join with the `left` side held, for the kinds whose right side cannot be held in parts.
+    fn swapped(&self, left: &[Field]) -> Option<Self> {
+        let kind = match self.kind {
+            JoinKind::Left => JoinKind::Right,
+            JoinKind::Full => JoinKind::Full,
+            JoinKind::Semi => JoinKind::RightSemi,
+            JoinKind::Anti => JoinKind::RightAnti,
+            _ => return None,
+        };
+        let swap = |key: &JoinKey| JoinKey { left: key.right.clone(), right: key.left.clone(), ..*key };
+        Some(Self {
+            kind,
+            keys: self.keys.iter().map(swap).collect(),
+            held: left.to_vec(),
+            left_outputs: self.right_outputs.clone(),
+            right_outputs: self.left_outputs.clone(),
+            ..self.clone()
+        })
     }
 }
 

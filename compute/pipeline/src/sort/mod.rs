@@ -27,13 +27,14 @@ pub use ranges::sort as sort_chunks;
 use slipher_error::Result;
 use slipher_plan::{Operator, Plan, SortKey};
 pub use top::Cutoff;
+use top::First;
 
 use crate::node::Node;
 use crate::run::{Demand, Run};
 use crate::source::Source;
 use crate::spill::Spill;
 
-/// Keeping the first rows cannot spill. For more than this, all are held.
+/// For more than this many first rows, all are held.
 const MAX_TOP_ROWS: usize = 100_000;
 
 pub struct SortSpec {
@@ -68,32 +69,39 @@ pub async fn run(run: &Run, spec: &SortSpec, input: &Node) -> Result<(Source, Op
     let (pieces, memory) = if wanted.is_empty() {
         (Vec::new(), None)
     } else if wanted.end <= MAX_TOP_ROWS && !shape.keys.is_empty() {
-        let (first, memory) = top::first(run, input, &shape, wanted.end).await?;
-        (vec![first.slice(wanted.start.min(first.rows)..first.rows)], Some(Arc::new(memory)))
+        match top::first(run, input, &shape, wanted.end, &Spill::new(run, spec.id)).await? {
+            First::Rows(first, memory) => {
+                (vec![first.slice(wanted.start.min(first.rows)..first.rows)], Some(Arc::new(memory)))
+            }
+            First::Spilled(sorted) => return Ok(only(run, sorted, wanted, shape)),
+        }
     } else {
         match hold(run, input, Demand::default(), &shape, &Spill::new(run, spec.id), Chunk::whole).await? {
             Held::Chunks(chunks, memory) => {
                 (sort_chunks(chunks, &shape, wanted, run.resources.threads).await?, Some(memory))
             }
-            Held::Spilled(sorted) => {
-                let memory = run.reservation();
-                memory.grow(sorted.memory());
-                return Ok((only(sorted, wanted, shape), Some(Arc::new(memory))));
-            }
+            Held::Spilled(sorted) => return Ok(only(run, sorted, wanted, shape)),
         }
     };
     let pieces: Vec<_> = pieces.into_iter().map(|piece| piece.into_rows(&shape.fields)).collect();
     Ok((Source::jobs(pieces.len(), 1, move |piece| Ok(pieces[piece].clone())), memory))
 }
 
-fn only(mut sorted: Merge, wanted: Range<usize>, shape: Arc<Shape>) -> Source {
-    let mut passed = 0;
-    Source::in_order(move || {
+fn only(
+    run: &Run,
+    mut sorted: Merge,
+    wanted: Range<usize>,
+    shape: Arc<Shape>,
+) -> (Source, Option<Arc<MemoryReservation>>) {
+    let (memory, mut passed) = (run.reservation(), 0);
+    memory.grow(sorted.memory());
+    let source = Source::in_order(move || {
         let Some(columns) = (passed < wanted.end).then(|| sorted.next()).transpose()?.flatten() else {
             return Ok(None);
         };
         let [start, end] = [wanted.start, wanted.end].map(|place| place.saturating_sub(passed).min(columns.rows));
         passed += columns.rows;
         Ok(Some(columns.into_rows(&shape.fields).slice(start..end)))
-    })
+    });
+    (source, Some(Arc::new(memory)))
 }

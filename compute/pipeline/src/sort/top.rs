@@ -15,10 +15,12 @@ use slipher_types::Value;
 use slipher_vector::{Bounds, Vector, positions};
 
 use super::key::Key;
-use super::{Columns, Shape};
+use super::merge::{SortedRun, write_run};
+use super::{Chunk, Columns, Merge, Shape};
 use crate::node::Node;
 use crate::run::{Demand, Run};
 use crate::sink::Sink;
+use crate::spill::Spill;
 
 /// No row is wanted whose leading key has a greater prefix than this. It only ever falls.
 pub struct Cutoff {
@@ -69,8 +71,14 @@ impl Cutoff {
     }
 }
 
+pub enum First {
+    Rows(Columns, MemoryReservation),
+    /// They did not fit, and other rows may follow them.
+    Spilled(Merge),
+}
+
 /// The first `count` rows in order. There is at least one key, and `count` is not zero.
-pub async fn first(run: &Run, input: &Node, shape: &Arc<Shape>, count: usize) -> Result<(Columns, MemoryReservation)> {
+pub async fn first(run: &Run, input: &Node, shape: &Arc<Shape>, count: usize, spill: &Arc<Spill>) -> Result<First> {
     let (key, field) = (shape.keys[0], shape.fields[shape.keys[0].column]);
     let cutoff = Arc::new(Cutoff { key, field, prefix: AtomicI64::new(i64::MAX), skipped: AtomicU64::new(0) });
     let demand = Demand { cutoff: Some((field.slot, Arc::clone(&cutoff))), ..Demand::default() };
@@ -82,13 +90,21 @@ pub async fn first(run: &Run, input: &Node, shape: &Arc<Shape>, count: usize) ->
         rows: 0,
         last: None,
         memory: run.reservation(),
+        runs: Vec::new(),
+        spill: Arc::clone(spill),
+        threads: run.resources.threads,
     };
     let mut all = top();
     let mut workers = run.drain(input, demand, || Ok(top())).await?;
+    if spill.has_begun() {
+        workers.iter_mut().try_for_each(Top::write_run)?;
+        let runs = workers.into_iter().flat_map(|worker| worker.runs).collect();
+        return Merge::new(runs, shape, spill).await.map(First::Spilled);
+    }
     all.candidates = workers.iter_mut().flat_map(|worker| worker.candidates.drain(..)).collect();
     drop(workers);
     all.compact()?;
-    Ok((all.candidates.remove(0), all.memory))
+    Ok(First::Rows(all.candidates.remove(0), all.memory))
 }
 
 struct Top {
@@ -100,6 +116,9 @@ struct Top {
     /// The last of `count` rows that this worker holds.
     last: Option<Columns>,
     memory: MemoryReservation,
+    runs: Vec<SortedRun>,
+    spill: Arc<Spill>,
+    threads: usize,
 }
 
 impl Top {
@@ -113,8 +132,18 @@ impl Top {
             self.cutoff.lower(key.prefixes(&last.vectors[key.column])[0]);
             self.last = Some(last);
         }
-        self.memory.try_resize(best.memory())?;
+        self.memory.resize(best.memory());
         self.candidates.push(best);
+        Ok(())
+    }
+
+    /// Moves its candidates to disk.
+    fn write_run(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.rows) > 0 {
+            let chunks = self.candidates.drain(..).map(Chunk::whole).collect();
+            self.runs.push(write_run(chunks, &self.shape, &self.spill)?);
+        }
+        self.memory.free();
         Ok(())
     }
 
@@ -152,9 +181,15 @@ impl Sink for Top {
             return Ok(());
         }
         let candidates = Columns::gather(rows.take(&kept), &self.shape.fields).with_own_strings();
-        self.memory.try_grow(candidates.memory())?;
+        self.memory.grow(candidates.memory());
         self.rows += candidates.rows;
         self.candidates.push(candidates);
-        if self.rows >= 2 * self.count { self.compact() } else { Ok(()) }
+        if self.rows >= 2 * self.count {
+            self.compact()?;
+        }
+        // All workers may copy their candidates at once.
+        let held = self.memory.size();
+        let is_full = held > self.spill.least_room() && self.spill.is_short(2 * self.threads * held);
+        if is_full { self.write_run() } else { Ok(()) }
     }
 }

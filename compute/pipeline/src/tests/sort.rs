@@ -87,6 +87,6 @@ async fn sorts_in_ranges_match() {
 #[tokio::test(flavor = "multi_thread")]
 async fn sorts_that_do_not_fit_match() {
     for seed in [1, 2] {
-        assert_sorts(seed, 110_000, &[(0, None), (100_001, Some(7))], &cramped()).await;
+        assert_sorts(seed, 110_000, &[(0, None), (100_001, Some(7)), (5, Some(90_000))], &cramped()).await;
     }
 }

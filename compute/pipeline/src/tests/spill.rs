@@ -62,13 +62,25 @@ async fn one_null_on_the_held_side_makes_every_miss_of_in_unknown() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_key_that_is_too_common_to_hold_is_joined_in_parts_or_fails_alone() {
-    let left = numbers(&[&|row| Some(row % 2), &Some], 4, 0).await;
-    let right = numbers(&[&|_| Some(1), &Some], 60_000, 10).await;
-    assert_spills_to_the_same(&join(JoinKind::Inner, &left, &right, false), 1 << 20, 1).await;
+async fn a_key_that_is_too_common_to_hold_fails_only_if_both_sides_have_it() {
+    use JoinKind::*;
+    let left = numbers(&[&|row| (row != 4).then_some(row % 2 - row / 5), &Some], 7, 0).await;
+    let right = numbers(&[&|row| Some(if row % 100 == 0 { row } else { 1 }), &Some], 60_000, 10).await;
+    let [keys, values] = [0, 1].map(|at| [left.fields[at].expr(), right.fields[at].expr()]);
+    let compare = |how, [left, right]: [Expr; 2]| left.compare(how, right);
+    let plan = |join| Plan::new(Operator::Join(join), [left.scan.clone(), right.scan.clone()]);
+    for kind in [Inner, Left, Full, Semi, Anti] {
+        for conditions in [Vec::new(), vec![compare(Comparison::Equal, values.clone())]] {
+            let [left, right] = keys.clone();
+            let join = Join { kind: kind.clone(), keys: vec![JoinKey { left, right, nulls_match: false }], conditions };
+            assert_spills_to_the_same(&plan(join), 1 << 20, 1).await;
+        }
+    }
+    let kind = Mark { slot: Slot(30), test: Some(compare(Comparison::Equal, keys)) };
+    assert_spills_to_the_same(&plan(Join { kind, keys: Vec::new(), conditions: Vec::new() }), 1 << 20, 1).await;
 
-    let context = with_memory(1 << 20);
-    let error = run(&join(JoinKind::Full, &left, &right, false), 1, &context).await.unwrap_err();
+    let (context, left) = (with_memory(1 << 20), numbers(&[&|_| Some(1), &Some], 60_000, 0).await);
+    let error = run(&join(Full, &left, &right, false), 1, &context).await.unwrap_err();
     assert_eq!((error.state(), context.runtime_env().memory_pool.reserved()), (SqlState::OUT_OF_MEMORY, 0));
 }
 
