@@ -138,6 +138,96 @@ def test_a_refresh_stays_incremental_after_the_deleted_rows_are_vacuumed_and_col
     eventually(lambda: not original & files())
 
 
+def test_views_keep_a_bounded_amount_of_old_files(busy, db):
+    def files():
+        return set(busy.data_dir.rglob("*.parquet"))
+
+    def replace_rows(first):
+        """Writes about 3 MB, and gives the files."""
+        others = files()
+        db.execute("truncate t")
+        text = " || ".join(f"md5((n + {first})::text || '{salt}')" for salt in range(8))
+        db.execute(f"insert into t select n + {first}, {text} from generate_series(1, 12000) as g (n)")
+        return {file for file in files() - others if file.stat().st_size > 500_000}
+
+    db.execute("create table t (n int, s varchar(256))")
+    loads = []
+    for day in range(7):
+        loads.append(replace_rows(day))
+        db.execute(f"create materialized view v{day} as select count(*) as counted, sum(n) as total from t")
+    assert loads[0]
+    eventually(lambda: not loads[0] & files())
+    assert loads[5] <= files()
+
+    assert rows(db, "select * from v0") == {(12000, 72006000): 1}
+    assert "recomputed" in refresh(db, "v0")
+    assert "incrementally" in refresh(db, "v5")
+    db.execute("delete from t where n = 7")
+    for view in ("v0", "v5"):
+        assert "incrementally" in refresh(db, view)
+        assert rows(db, f"select * from {view}") == {(11999, 72077993): 1}
+
+
+def test_a_refresh_does_not_copy_many_unflushed_writes_into_the_log():
+    with run_cluster(args=["--job-interval-ms=3600000"]) as server, server.connect() as db:
+        db.execute("create table t (n int, s varchar(30000))")
+        for n in range(330):
+            db.execute("insert into t values (%s, %s)", [n, Random(n).randbytes(14000).hex()])
+        assert not list(server.data_dir.rglob("*.parquet"))
+        db.execute("create materialized view v as select n from t where n < 3")
+        assert rows(db, "select is_stale from stv_mv_info") == {("f",): 1}
+        db.execute("vacuum reindex t")
+        assert "already up to date" in refresh(db, "v")
+        db.execute("delete from t where n = 1 or n > 9")
+        assert "recomputed" in refresh(db, "v")
+        db.execute("delete from t where n = 2")
+        assert "incrementally" in refresh(db, "v")
+        assert rows(db, "select * from v") == {(0,): 1}
+
+
+@pytest.mark.parametrize(
+    ("column", "spellings"),
+    [
+        ("varchar(4)", ["'a'", "'a '"]),
+        ("varchar(4) collate case_insensitive", ["'a'", "'A'"]),
+        ("char(4) collate case_insensitive", ["'a'", "'A'"]),
+        ("super", ["json_parse('1')", "json_parse('1.0')"]),
+    ],
+)
+def test_a_group_shows_the_key_of_a_row_that_it_still_has(db, column, spellings):
+    db.execute(f"create table t (id int, a {column}, b {column})")
+    db.execute("create materialized view v as select distinct a, b from t")
+    db.execute("set mv_enable_aqmv_for_session to on")
+    for first, second in (spellings, reversed(spellings)):
+        for change in [
+            f"insert into t values (1, {first}, {second}), (2, {second}, {first}), (3, {first}, null);"
+            "refresh materialized view v; delete from t where id = 1",
+            f"update t set a = {first}, b = {second} where id = 2",
+            f"update t set a = {second} where id = 3",
+            "delete from t",
+        ]:
+            db.execute(change)
+            assert "incrementally" in refresh(db, "v")
+            assert rows(db, "select * from v") == rows(db, "select a, b from t"), change
+            assert rows(db, "select distinct a, b from t") == rows(db, "select a, b from t"), change
+
+
+def test_distinct_is_incremental_and_the_older_system_views_say_so(db):
+    db.execute("create table t (n int); insert into t values (1), (1), (2), (null), (null)")
+    db.execute("create materialized view v as select distinct n from t")
+    db.execute("delete from t where n = 2; update t set n = 3 where n is null; insert into t values (1), (null)")
+    info = """select schema, name, is_stale, owner_user_name, state, autorefresh, autorewrite
+              from stv_mv_info where db_name = current_database()"""
+    assert rows(db, info) == {("public", "v", "t", "admin", 1, "f", "t"): 1}
+    refresh(db, "v")
+    assert rows(db, "select * from v") == {(1,): 1, (3,): 1, (None,): 1}
+    assert rows(db, info) == {("public", "v", "f", "admin", 1, "f", "t"): 1}
+    status = """select schema_name, mv_name, status, refresh_type, starttime <= endtime
+                from svl_mv_refresh_status join stv_mv_info info on xid = updated_upto_xid
+                where info.db_name = current_database()"""
+    assert rows(db, status) == {("public", "v", "Refresh successfully updated MV incrementally", "Manual", True): 1}
+
+
 def test_a_compaction_alone_leaves_a_view_up_to_date(db):
     db.execute("create table t (n int) sortkey (n); insert into t values (2), (4); insert into t values (1), (3)")
     db.execute("create table u (n int)")

@@ -6,14 +6,17 @@
 
 mod fingerprint;
 mod maintain;
+mod retention;
 mod rewrite;
 mod shape;
 mod sources;
+mod spelling;
 mod storage;
 
 use std::sync::Arc;
 
 pub use maintain::Step;
+pub use retention::releases;
 pub use rewrite::rewrite;
 use slipher_catalog::{Catalog, Change, Freshness, Table, TableLayout, ViewOptions};
 use slipher_error::Result;

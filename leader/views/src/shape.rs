@@ -13,6 +13,7 @@ use slipher_planner::toolkit::{PlanExt, fresh, is_volatile, null, pass, substitu
 use slipher_types::SqlType;
 
 use crate::sources::is_tracked;
+use crate::spelling;
 
 /// A refresh has a copy of the query for each table that has changed.
 const MAX_JOINS: usize = 32;
@@ -38,6 +39,8 @@ pub enum Kind {
 pub struct Grouping {
     pub groups: Vec<(Slot, Expr)>,
     pub calls: Vec<(Slot, AggregateCall)>,
+    /// The sum of the [hashes of its keys' spellings](spelling), among the calls.
+    pub spellings: Option<Expr>,
 }
 
 impl Part {
@@ -45,7 +48,7 @@ impl Part {
     pub fn state(&self) -> Vec<Field> {
         match &self.kind {
             Kind::Rows(keys) => keys.clone(),
-            Kind::Groups(Grouping { groups, calls }) => {
+            Kind::Groups(Grouping { groups, calls, .. }) => {
                 let groups = groups.iter().map(|(slot, group)| Field { slot: *slot, ty: group.ty });
                 groups.chain(calls.iter().map(|(slot, call)| Field { slot: *slot, ty: call.ty })).collect()
             }
@@ -77,8 +80,9 @@ fn split(plan: &Plan, slots: &mut Slots) -> Option<Vec<Part>> {
     }
     match &plan.operator {
         Operator::Aggregate(aggregate) if is_linear(&plan.inputs[0]) => {
-            let mut grouping = Grouping { groups: aggregate.groups.clone(), calls: Vec::new() };
+            let mut grouping = Grouping { groups: aggregate.groups.clone(), calls: Vec::new(), spellings: None };
             grouping.keep(AggregateFunction::Count, &[], SqlType::BigInt, slots);
+            grouping.keep_spellings(slots);
             let groups = aggregate.groups.iter().map(|(slot, group)| Some(Expr::column(*slot, group.ty)));
             let calls = aggregate.calls.iter().map(|(_, call)| grouping.value_of(call, slots));
             let outputs = groups.chain(calls).collect::<Option<_>>()?;
@@ -136,6 +140,12 @@ impl Grouping {
             Avg => Some(average(keep(Sum, wide_sum(call.args[0].ty)), keep(Count, SqlType::BigInt), call.ty)),
             _ => None,
         }
+    }
+
+    fn keep_spellings(&mut self, slots: &mut Slots) {
+        let Some(hash) = spelling::hash(self.groups.iter().map(|(_, group)| group)) else { return };
+        let (function, ty) = (AggregateFunction::Sum, wide_sum(hash.ty));
+        self.spellings = self.value_of(&AggregateCall { function, args: vec![hash], distinct: false, ty }, slots);
     }
 
     fn keep(&mut self, function: AggregateFunction, args: &[Expr], ty: SqlType, slots: &mut Slots) -> Expr {

@@ -14,7 +14,7 @@ use slipher_plan::{Operator, Plan, Scan};
 use slipher_storage::Store;
 use slipher_tables::RowChanges;
 
-use crate::View;
+use crate::{View, retention};
 
 /// Fewer changed rows than this are always worth applying. More are if they do not outnumber their table's rows.
 const FEW_CHANGES: u64 = 100_000;
@@ -76,6 +76,9 @@ impl Changes {
         if catalog.freshness(view)? == Freshness::Fresh {
             return Ok(Some(Self { tables }));
         }
+        if retention::is_released(position) {
+            return Ok(None);
+        }
         let seen: Vec<Held<SeenSegment>> = catalog.resources(view, "").try_collect()?;
         for &(id, design) in &position.tables {
             let before = seen.iter().map(|held| &held.value).filter(|seen| seen.table == id).collect_vec();
@@ -120,10 +123,12 @@ pub fn advance(view: &View, catalog: &Catalog, snapshot: &Catalog, transaction: 
     let seen: Vec<Held<SeenSegment>> = catalog.resources(id, "").try_collect()?;
     let is_fresh = catalog.freshness(id)? == Freshness::Fresh;
     // Its rows may hold the keys that uncommitted rows had, which only a refresh that changes it puts right.
-    if is_fresh && seen.iter().any(|seen| !seen.committed) {
+    let is_released = catalog.view_position(id)?.is_some_and(|position| retention::is_released(&position));
+    if is_fresh && (is_released || seen.iter().any(|seen| !seen.committed)) {
         return Ok(Vec::new());
     }
-    let followed = if view.storage.is_some() { &tables[..] } else { &[] };
+    let may_follow = view.storage.is_some() && retention::may_follow(catalog, &tables);
+    let followed = if may_follow { &tables[..] } else { &[] };
     let mut changes = note_segments(id, seen, followed, catalog, snapshot);
     if !is_fresh || !changes.is_empty() {
         let position = ViewPosition {
@@ -133,7 +138,8 @@ pub fn advance(view: &View, catalog: &Catalog, snapshot: &Catalog, transaction: 
             tables: tables.iter().filter_map(|&table| Some((table, catalog.table(table)?.design))).collect(),
             external: query.nodes().any(|node| node.inputs.is_empty() && !is_tracked(node)),
         };
-        changes.push(catalog.set_view_position(id, &position));
+        changes
+            .push(catalog.set_view_position(id, &if may_follow { position } else { retention::released(&position) }));
     }
     Ok(changes)
 }

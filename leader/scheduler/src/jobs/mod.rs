@@ -3,6 +3,7 @@
 mod collect_files;
 mod flush_writes;
 mod refresh_views;
+mod release_views;
 mod trim_history;
 mod vacuum_tables;
 
@@ -29,6 +30,7 @@ pub(crate) fn all() -> Vec<Arc<dyn Job>> {
         Arc::new(flush_writes::FlushWrites::default()),
         Arc::new(vacuum_tables::VacuumTables::default()),
         Arc::new(refresh_views::RefreshViews::default()),
+        Arc::new(release_views::ReleaseViews),
         Arc::new(collect_files::CollectFiles),
         Arc::new(trim_history::TrimHistory),
     ]

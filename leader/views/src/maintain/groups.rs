@@ -1,7 +1,8 @@
 //! A part with an aggregate. The rows that came and went are aggregated, and merged into the groups that they touch.
 //!
 //! Counts and exact sums can be taken back. A group that loses its least or greatest value, or any term of a sum of floats,
-//! is *spoilt*: it is deleted, and a second step computes it again from the base tables.
+//! is *spoilt*: it is deleted, and a second step computes it again from the base tables. So is one that loses a row, if its
+//! key has more than one [`spelling`].
 
 use slipher_catalog::ColumnId;
 use slipher_plan::{
@@ -15,6 +16,7 @@ use super::delta::terms;
 use super::{Maintenance, Step};
 use crate::shape::Grouping;
 use crate::sources::Version;
+use crate::spelling;
 use crate::storage::{choose, project, union};
 
 /// One call's values for a group: in the view, and over the rows that were added and removed. Each may be NULL.
@@ -28,7 +30,8 @@ impl Maintenance<'_> {
     pub(super) fn groups(&self, grouping: &Grouping, slots: &mut Slots) -> Vec<Step> {
         let [added, removed] =
             [Version::Added, Version::Removed].map(|change| terms(&self.stored.part.source, self.changes, change));
-        let may_spoil = !removed.is_empty() && grouping.calls.iter().any(|(_, call)| !can_take_back(call));
+        let is_fragile = grouping.spellings.is_some() || grouping.calls.iter().any(|(_, call)| !can_take_back(call));
+        let may_spoil = is_fragile && !removed.is_empty();
         let Some(delta) = aggregate_changes(grouping, added, removed, slots) else { return Vec::new() };
         let (merged, [id, is_written, is_spoilt]) = self.merge(grouping, delta, slots);
 
@@ -41,7 +44,8 @@ impl Maintenance<'_> {
 
     /// The new state of each group in `delta`, in the part's own slots. Also gives the columns for the id of the group's
     /// old row, for whether to write the state, and for whether the group is spoilt.
-    fn merge(&self, Grouping { groups, calls }: &Grouping, delta: Plan, slots: &mut Slots) -> (Plan, [Field; 3]) {
+    fn merge(&self, grouping: &Grouping, delta: Plan, slots: &mut Slots) -> (Plan, [Field; 3]) {
+        let Grouping { groups, calls, spellings } = grouping;
         let ids = self.stored.state.iter().map(|(_, id)| *id).chain([ColumnId::ROW_ID]);
         let view = self.storage.scan(ids, self.catalog, slots);
         let (old, changed, keys) = (view.fields(), delta.fields(), groups.len());
@@ -71,6 +75,12 @@ impl Maintenance<'_> {
                     state
                 }
             };
+            if spellings.as_ref().and_then(Expr::as_column) == Some(*slot) {
+                // The key is that of any changed row, which may be one that is gone.
+                let hash = spelling::hash(columns[..keys].iter().map(|(_, key)| key)).expect("these keys were hashed");
+                let varies = spelling::varies(hash, state.clone(), values(0).total(SqlType::BigInt));
+                spoilers.push(Expr::all([not(is_null(values(at).removed)), varies]));
+            }
             columns.push((*slot, state));
         }
 
@@ -103,7 +113,7 @@ impl Maintenance<'_> {
 
 /// Outputs the groups, then each call over the added rows, then each over the removed ones.
 fn aggregate_changes(grouping: &Grouping, added: Vec<Plan>, removed: Vec<Plan>, slots: &mut Slots) -> Option<Plan> {
-    let Grouping { groups, calls } = grouping;
+    let Grouping { groups, calls, .. } = grouping;
     let argument = |(_, call): &(Slot, AggregateCall)| call.args.first().cloned().unwrap_or(Expr::boolean(true));
     let present: Vec<_> = calls.iter().map(argument).collect();
     let absent: Vec<_> = present.iter().map(|argument| null(argument.ty)).collect();
