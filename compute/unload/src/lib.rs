@@ -16,7 +16,9 @@ mod partitions;
 mod sink;
 mod unloading;
 
+pub use destination::Destination;
 pub use lane::{FileWriter, WrittenFile};
 pub use lines::{Cells, LineEncoder};
 pub use mover::Mover;
+pub use sink::Sink;
 pub use unloading::Unloading;

@@ -18,6 +18,8 @@ impl Operations for Dispatcher {
             Operation::CopyJob(command) => {
                 slipher_autocopy::command(command, bound.relation.zip(bound.copy.as_ref()), caller).await
             }
+            Operation::Crawler(statement) => slipher_crawlers::statement(statement, caller).await,
+            Operation::DeliveryStream(statement) => slipher_delivery::command(statement, caller).await,
             Operation::Nodes(operation) => resize::run(*operation, caller).await,
             Operation::SetParameter { name, value } => parameters::set(name, value.as_deref(), caller),
 

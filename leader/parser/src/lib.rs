@@ -6,7 +6,9 @@
 
 mod access;
 mod conforming;
+mod crawler;
 mod definition;
+mod delivery;
 mod dialect;
 mod external;
 mod grammar;
@@ -30,7 +32,9 @@ use std::sync::Arc;
 
 pub use access::*;
 pub use conforming::with_backslashes_escaped;
+pub use crawler::*;
 pub use definition::*;
+pub use delivery::*;
 pub use dialect::is_reserved;
 pub use external::*;
 pub use limits::MAX_STATEMENT_BYTES;

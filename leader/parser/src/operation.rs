@@ -7,6 +7,8 @@ use crate::ast::Ident;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Operation {
     CopyJob(crate::CopyJobCommand),
+    Crawler(Box<crate::CrawlerStatement>),
+    DeliveryStream(crate::DeliveryStatement),
     Nodes(NodeOperation),
     /// ALTER CLUSTER SET. The name is in lower case, and `None` is the default.
     SetParameter {
@@ -37,6 +39,8 @@ impl Operation {
         match self {
             Self::CopyJob(crate::CopyJobCommand::Create { .. }) => "COPY JOB CREATE",
             Self::CopyJob(_) => "COPY JOB",
+            Self::Crawler(statement) => statement.command.tag(),
+            Self::DeliveryStream(statement) => statement.tag(),
             Self::Nodes(_) => "ALTER CLUSTER",
             Self::SetParameter { .. } => "ALTER CLUSTER",
 
@@ -52,6 +56,8 @@ impl Operation {
                 use crate::CopyJobCommand::{Create, Drop, Run};
                 matches!(command, Create { .. } | Drop(_) | Run(_))
             }
+            Self::DeliveryStream(statement) => !matches!(statement.action, crate::DeliveryAction::Drop { .. }),
+            Self::Crawler(statement) => statement.command.must_run_alone(),
             Self::Nodes(_) => true,
             Self::SetParameter { .. } => false,
             Self::AccessKey(_) => false,

@@ -48,7 +48,11 @@ pub(crate) async fn serve(listener: Listener, sessions: Sessions, health: Health
 }
 
 fn aws_services(sessions: Sessions) -> Vec<Box<dyn slipher_aws_front::Service>> {
-    vec![Box::new(slipher_data_api::DataApi::start(sessions))]
+    vec![
+        Box::new(slipher_crawlers::Glue(sessions.clone())),
+        Box::new(slipher_delivery::Firehose::new(sessions.clone())),
+        Box::new(slipher_data_api::DataApi::start(sessions)),
+    ]
 }
 
 struct Connections(mpsc::Receiver<Connection>);

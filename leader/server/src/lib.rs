@@ -14,7 +14,7 @@ use slipher_cluster::{ClusterConfig, ClusterHandle};
 pub use slipher_cluster::{Demand, GroupId, Provisioner};
 pub use slipher_consensus::Group;
 use slipher_consensus::{CatalogConfig, CatalogHandle};
-use slipher_error::{Error, Result};
+use slipher_error::{Error, Result, err};
 use slipher_exchange::{CpuRuntime, Engine, EngineConfig, Executor, QueryMemory, Worker};
 use slipher_history::History;
 use slipher_listener::Policy;
@@ -80,8 +80,11 @@ impl Leader {
         let files = FileAccess::new(&config.file_roots, &config.private_dir, store.clone())?;
         let channels = Channels::new(secret.clone());
         let (dir, spill_dir) = (data_dir.join("catalog"), data_dir.join("spill"));
-        if let (Group::Join(leader), false) = (&group, dir.exists()) {
-            check_shared_store(&store, &channels, leader).await?;
+        match &group {
+            _ if dir.exists() => {}
+            Group::Join(leader) => check_shared_store(&store, &channels, leader).await?,
+            Group::Alone => check_new_store(&store).await?,
+            Group::Fixed { .. } | Group::Returning { .. } => {}
         }
         let catalog =
             CatalogConfig { dir, address, zone: config.zone, group: group.clone(), channels: channels.clone() };
@@ -186,6 +189,9 @@ impl Leader {
 fn service_jobs() -> Vec<std::sync::Arc<dyn slipher_scheduler::Job>> {
     vec![
         std::sync::Arc::new(slipher_autocopy::Watcher::default()),
+        std::sync::Arc::new(slipher_crawlers::Timer),
+        std::sync::Arc::new(slipher_delivery::Deliverer),
+        std::sync::Arc::new(slipher_delivery::Sweeper),
         std::sync::Arc::new(slipher_data_api::ExpireStatements),
     ]
 }
@@ -206,6 +212,16 @@ async fn check_shared_store(store: &Store, channels: &Channels, leader: &str) ->
     let described = MembershipClient::new(channels.get(leader)?).describe(DescribeRequest {}).await;
     let failed = |status| Error::from(status).context(format_args!("could not join the leader at {leader}"));
     store.verify(described.map_err(failed)?.into_inner().cluster_id).await
+}
+
+/// Comes before founding, as a first leader that has lost its folder would answer the others under its old id, with no
+/// memory of its entries and votes.
+async fn check_new_store(store: &Store) -> Result<()> {
+    if !store.is_claimed().await? {
+        return Ok(());
+    }
+    let hint = "Give each cluster a folder or prefix of its own. A leader that replaces a lost one needs --join.";
+    Err(err!(OBJECT_IN_USE, "the store \"{store}\" belongs to another cluster").with_hint(hint))
 }
 
 async fn await_leaders(catalog: &CatalogHandle, addresses: &[String]) {

@@ -27,9 +27,17 @@ impl<'a> Binder<'a> {
             BoundOperation { operation: operation.clone(), relation: None, copy: None, columns: None, writes: true };
         let bound = match operation {
             Operation::CopyJob(command) => self.copy_job(command, bound)?,
+            // Its service checks the owner and the destination.
+            Operation::DeliveryStream(_) => bound,
+            // Its service checks the rights of the crawler's owner, as every run does.
+            Operation::Crawler(_) => bound,
             // Its service knows whose key it is.
             Operation::AccessKey(statement) => {
-                let column = |name: &str| ResultColumn { name: name.into(), ty: slipher_types::SqlType::Varchar(128) };
+                let column = |name: &str| ResultColumn {
+                    name: name.into(),
+                    ty: slipher_types::SqlType::Varchar(128),
+                    origin: None,
+                };
                 let creates = matches!(statement, slipher_parser::AccessKeyStatement::Create { .. });
                 let columns = creates.then(|| vec![column("access_key_id"), column("secret_access_key")]);
                 BoundOperation { columns, ..bound }

@@ -2,6 +2,8 @@
 
 mod access_key;
 mod copy_job;
+mod crawler;
+mod delivery;
 mod parameters;
 mod resize;
 
@@ -12,7 +14,14 @@ type Rule<'a> = fn(&mut Grammar<'a>) -> Parsed<Option<Operation>>;
 
 impl<'a> Grammar<'a> {
     /// Each rule takes no token unless the statement is its own.
-    const OPERATIONS: &'a [Rule<'a>] = &[Self::copy_job, Self::set_parameter, Self::node_operation, Self::access_key];
+    const OPERATIONS: &'a [Rule<'a>] = &[
+        Self::copy_job,
+        Self::crawler,
+        Self::delivery_stream,
+        Self::set_parameter,
+        Self::node_operation,
+        Self::access_key,
+    ];
 
     pub(super) fn operation(&mut self) -> Parsed<Option<Operation>> {
         Self::OPERATIONS.iter().find_map(|rule| rule(self).transpose()).transpose()

@@ -1,5 +1,6 @@
 //! What COPY and UNLOAD have done, and copy jobs. Superusers see all rows, and others their own.
 
+mod delivery;
 mod errors;
 mod history;
 mod jobs;
@@ -21,6 +22,7 @@ pub(super) static FAMILY: Family = Family::new(
         &jobs::JOBS,
         &jobs::DETAIL,
         &jobs::SSH_KEY,
+        &delivery::STREAMS,
         &unloads::HISTORY,
         &unloads::LOG,
         &unloads::DETAIL,
