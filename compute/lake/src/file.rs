@@ -98,7 +98,16 @@ fn with_table_hint(error: Error) -> Error {
             "See the table properties serialization.encoding and invalid_char_handling."
         }
         SqlState::STRING_DATA_RIGHT_TRUNCATION => "Widen the column, or set the table property surplus_char_handling.",
-        _ => "Check the table's format and types. A header needs skip.header.line.count, and compression an extension.",
+        SqlState::NUMERIC_VALUE_OUT_OF_RANGE => {
+            "Widen the column, or set the table property numeric_overflow_handling."
+        }
+        _ if error.hint().is_some_and(|hint| hint.contains("STRIP_OUTER_ARRAY")) => {
+            "If the rows are the elements of an array, set the property strip.outer.array."
+        }
+        SqlState::BAD_COPY_FILE_FORMAT => {
+            "Check the table's format. Compression needs an extension or compression_type."
+        }
+        _ => "Check the column's type. Dates are read as YYYY-MM-DD, and a header needs skip.header.line.count.",
     };
     error.with_hint(hint)
 }
@@ -131,17 +140,28 @@ impl Files {
         }
         let (External { schema, table, .. }, (format, extension, wanted)) = (&self.external, &key);
         let layout = Layout::of(schema, table, format.as_ref().unwrap_or(&table.storage.format))?;
-        let options =
-            CopyOptions { compression: compression(layout.options.format, *extension)?, ..layout.options.clone() };
+        let named = if layout.varies { None } else { compression(layout.options.format, *extension)? };
+        let compression = named.or(layout.options.compression);
+        let options = CopyOptions { compression, ..layout.options.clone() };
+        let positions = Vec::from_iter(0..self.types.len());
+        let reading = self.reading_by(Layout { options, ..layout }, &positions, wanted)?;
+        Ok(Arc::clone(self.readers.lock().entry(key).or_insert(reading)))
+    }
+
+    /// `positions` are those of all columns, for a format that is read by position.
+    fn reading_by(&self, layout: Layout, positions: &[usize], wanted: &[usize]) -> Result<Arc<Reading>> {
         let column =
             |at: usize| Column::new(ColumnId(at as u16 + 1), layout.names[at].clone(), self.types[at].held_as());
         let all: Vec<_> = (0..self.types.len()).map(column).collect();
-        let columns = if layout.tolerance.needs_whole_rows() { (0..all.len()).collect() } else { wanted.clone() };
-        let matching = if layout.by_position { Matching::Positions(columns.clone()) } else { Matching::Names };
-        let reader = Reader::new(&options, columns.iter().map(|at| all[*at].clone()).collect(), matching)?;
+        let columns = if layout.tolerance.needs_whole_rows() { (0..all.len()).collect() } else { wanted.to_vec() };
+        let matching = if layout.by_position {
+            Matching::Positions(columns.iter().map(|at| positions[*at]).collect())
+        } else {
+            Matching::Names
+        };
+        let reader = Reader::new(&layout.options, columns.iter().map(|at| all[*at].clone()).collect(), matching)?;
         let reader = reader.compact().for_table(&all, layout.tolerance, layout.pattern.as_deref())?;
-        let reading = Arc::new(Reading { reader: Arc::new(reader), columns, layout });
-        Ok(Arc::clone(self.readers.lock().entry(key).or_insert(reading)))
+        Ok(Arc::new(Reading { reader: Arc::new(reader), columns, layout }))
     }
 }
 
@@ -169,29 +189,40 @@ fn compression(format: FileFormat, extension: Option<&str>) -> Result<Option<Com
     }
 }
 
+fn extension(name: &str) -> Option<&'static str> {
+    let lower_case = name.to_ascii_lowercase();
+    EXTENSIONS.iter().map(|(extension, _)| *extension).find(|end| lower_case.ends_with(end))
+}
+
+/// What a file of this format is taken to be compressed with.
+pub fn compression_by_name(format: FileFormat, name: &str) -> Result<Option<Compression>> {
+    compression(format, extension(name))
+}
+
 impl File {
     fn reading(&self, columns: &[usize]) -> Result<Arc<Reading>> {
         let name = self.source.place.to_string();
-        let lower_case = name.to_ascii_lowercase();
-        let extension = EXTENSIONS.iter().map(|(extension, _)| *extension).find(|end| lower_case.ends_with(end));
-        let reading = self.files.reading((self.format.clone(), extension, columns.to_vec()));
+        let reading = self.files.reading((self.format.clone(), extension(&name), columns.to_vec()));
         reading.map_err(|error| error.context(format_args!("\"{name}\"")))
     }
 
     /// Whether [`pieces`](Self::pieces) reads the file.
     pub fn has_footer(&self) -> Result<bool> {
-        Ok(matches!(self.reading(&[])?.layout.options.format, FileFormat::Parquet | FileFormat::Orc))
+        let layout = &self.reading(&[])?.layout;
+        Ok(!layout.varies && matches!(layout.options.format, FileFormat::Parquet | FileFormat::Orc))
     }
 
     /// Whether any range of its text can be read as a piece.
     pub fn can_be_cut(&self) -> Result<bool> {
-        Ok(self.reading(&[])?.reader.can_cut())
+        self.reading(&[]).map(|reading| !reading.layout.varies && reading.reader.can_cut())
     }
 
     /// Blocks while it reads the footer, which must agree with the types of `columns`.
     pub fn pieces(&self, columns: &[usize]) -> Result<Vec<Piece>> {
         let reading = self.reading(columns)?;
-        if !self.has_footer()? {
+        if reading.layout.varies {
+            return Ok(vec![Piece::of_text(0..self.source.bytes)]);
+        } else if !self.has_footer()? {
             return Ok(reading.reader.pieces(self.source.bytes).into_iter().map(Piece::of_text).collect());
         }
         let groups = reading.reader.groups(&self.files.opener.open(&self.source)?)?;
@@ -210,11 +241,20 @@ impl File {
         columns: &[usize],
         emit: &mut dyn FnMut(usize, Vec<Vector>) -> Result<()>,
     ) -> Result<()> {
-        let (reading, types) = (self.reading(columns)?, &self.files.types);
+        let (mut reading, types) = (self.reading(columns)?, &self.files.types);
+        let input = self.files.opener.open(&self.source)?;
+        if reading.layout.varies {
+            let found = slipher_load::glance(&input)?;
+            if found.columns.is_empty() && found.options.format != FileFormat::Json {
+                return Ok(());
+            }
+            let (layout, positions) = reading.layout.found_in(found);
+            reading = self.files.reading_by(layout, &positions, columns)?;
+        }
         let places: Vec<_> =
             columns.iter().filter_map(|at| reading.columns.iter().position(|read| read == at)).collect();
         let mut blocks = Blocks::new(columns.iter().map(|at| types[*at].held_as()).collect(), piece.block_rows);
-        let read = reading.reader.read(&self.files.opener.open(&self.source)?, piece.bytes.clone(), &mut |batch| {
+        let read = reading.reader.read(&input, piece.bytes.clone(), &mut |batch| {
             let vector = |(&at, &place): (&usize, &usize)| {
                 let vector = Vector::from_arrow(batch.column(place))?;
                 nested::fitted(vector, &types[at], &reading.layout).map_err(|error| {

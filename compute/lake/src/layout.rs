@@ -1,10 +1,17 @@
 //! What a table's SerDe and properties mean to the readers. Properties that are not named here describe the table, and
 //! change no result.
 
+use std::collections::HashMap;
+
 use slipher_catalog::{ExternalSchema, ExternalTable, Properties, StorageFormat};
 use slipher_error::{Error, Result, bail, err};
-use slipher_load::{Handling, Tolerance};
-use slipher_plan::{Authorization, CopyOptions, FileFormat, TextEncoding};
+use slipher_load::{Handling, Inferred, Tolerance};
+use slipher_plan::{Authorization, Compression, CopyOptions, FileFormat, TextEncoding};
+
+/// With this property, each file is read in the format and by the header that it is found to have.
+pub const DETECT_LAYOUT: &str = "detect_layout";
+/// With this one, Parquet and ORC columns of any type may be strings, and decimals may be doubles.
+pub const WIDEN_TYPES: &str = "widen_types";
 
 /// Properties that would change which rows a table has, with the one value that is supported. Any other value of the
 /// first three marks a table whose log, not its folder, lists its files.
@@ -27,11 +34,13 @@ const INPUT_FORMATS: [&str; 5] = [
     ".LzoTextInputFormat",
 ];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Layout {
-    /// Without the compression, which each file's name tells.
+    /// Its compression is for the files whose names tell none.
     pub options: CopyOptions,
     pub by_position: bool,
+    /// Whether each file has a layout of its own, which [`Layout::found_in`] gives.
+    pub varies: bool,
     pub tolerance: Tolerance,
     /// RegexSerDe's, with a group for each column.
     pub pattern: Option<String>,
@@ -84,6 +93,7 @@ impl Layout {
         let mut layout = Self {
             options: access_options(schema),
             by_position: false,
+            varies: settings.is_on(DETECT_LAYOUT),
             tolerance: Tolerance::default(),
             pattern: None,
             names: table.columns.iter().map(|column| name(&column.name)).collect(),
@@ -94,6 +104,25 @@ impl Layout {
             layout.set_text_options(&settings)?;
         }
         Ok(layout)
+    }
+
+    /// That of one file, with the position of each column in it. A column that it lacks lies beyond its last.
+    pub fn found_in(&self, Inferred { options: found, columns, .. }: Inferred) -> (Self, Vec<usize>) {
+        let by_position = found.format == FileFormat::Csv;
+        let options = CopyOptions {
+            serialize_to_json: matches!(found.format, FileFormat::Parquet | FileFormat::Orc),
+            fill_record: by_position,
+            null_as: self.options.null_as.clone().filter(|_| by_position),
+            replacement: self.options.replacement.clone(),
+            truncate_columns: self.options.truncate_columns,
+            ..found
+        };
+        let fields: HashMap<_, _> =
+            columns.iter().enumerate().map(|(at, (name, _))| (name.to_lowercase(), at)).collect();
+        let position =
+            |(at, name): (usize, &String)| fields.get(&name.to_lowercase()).map_or(columns.len() + at, |at| *at);
+        let positions = self.names.iter().enumerate().map(position).collect();
+        (Self { options, by_position, varies: false, pattern: None, ..self.clone() }, positions)
     }
 
     fn set_format(&mut self, serde: &str, settings: &Settings) -> Result<()> {
@@ -144,6 +173,13 @@ impl Layout {
         let header = settings.text("skip.header.line.count").map_or(Ok(0), |lines| lines.parse());
         options.ignore_header =
             header.map_err(|_| err!(INVALID_PARAMETER_VALUE, "skip.header.line.count must be a whole number"))?;
+        options.compression = match settings.word("compression_type").as_deref() {
+            None | Some("none") => None,
+            Some("gzip") => Some(Compression::Gzip),
+            Some("bzip2") => Some(Compression::Bzip2),
+            Some("zstd") => Some(Compression::Zstd),
+            Some(other) => return Err(Error::not_supported(format_args!("text that is compressed as {other}"))),
+        };
         options.encoding =
             match settings.word("serialization.encoding").map(|name| name.replace(['-', '_'], "")).as_deref() {
                 None | Some("utf8") => TextEncoding::Utf8,
@@ -176,8 +212,10 @@ impl Layout {
         // It has no work, as a binary column takes the longest value that a file may hold.
         settings.handling("surplus_bytes_handling", "truncate", None)?;
         tolerance.overflows = settings.handling("numeric_overflow_handling", "", fail)?.unwrap_or_default();
+        tolerance.widens_types = settings.is_on(WIDEN_TYPES);
         let fills = Some(Handling::SetToNull);
         tolerance.field_counts = settings.handling("column_count_mismatch_handling", "", fills)?.unwrap_or_default();
+        tolerance.reads_any_text = settings.text("column_count_mismatch_handling").is_some();
         Ok(())
     }
 }

@@ -9,5 +9,5 @@ mod file;
 mod layout;
 mod nested;
 
-pub use file::{File, Files, Piece};
-pub use layout::{Layout, access_options};
+pub use file::{File, Files, Piece, compression_by_name};
+pub use layout::{DETECT_LAYOUT, Layout, WIDEN_TYPES, access_options};

@@ -18,7 +18,11 @@ pub struct Tolerance {
     pub overflows: Handling,
     /// For a row of text with too few or too many fields. `SetToNull` fills in and skips fields.
     pub field_counts: Handling,
+    /// Whether a file is read though its first rows show another format or delimiter.
+    pub reads_any_text: bool,
     pub skips_malformed_rows: bool,
+    /// Whether a typed column is read into a wider kind of type, such as a number into a string.
+    pub widens_types: bool,
 }
 
 impl Tolerance {

@@ -2,12 +2,15 @@
 //!
 //! A commit that adds a table or a partition also counts it in the parent's record. So it conflicts with a drop of the
 //! parent, and nothing is ever left without one.
+//!
+//! A schema reads with its own role whatever locations its database names. So a database is changed only through the
+//! role that created it, or by whoever could use the server's own credentials.
 
 use std::collections::HashSet;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use slipher_catalog::{Catalog, Change, ExternalTable, Held, Parent, Partition, Resource};
+use slipher_catalog::{Catalog, Change, ExternalSchema, ExternalTable, Held, Parent, Partition, Resource};
 use slipher_consensus::CatalogHandle;
 use slipher_error::{Result, SqlState, bail};
 
@@ -19,9 +22,10 @@ use crate::{
 const MAX_NAME_BYTES: usize = 255;
 const KEPT_VERSIONS: u64 = 1000;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct DatabaseRecord {
     database: Database,
+    role: Option<String>,
     additions: u64,
 }
 
@@ -93,40 +97,72 @@ fn removal(catalog: &Catalog, path: &str) -> Result<Vec<Change>> {
     Ok(changes)
 }
 
-pub struct BuiltIn(CatalogHandle);
+pub struct BuiltIn {
+    catalog: CatalogHandle,
+    role: Option<String>,
+    changes_any_database: bool,
+}
 
 impl BuiltIn {
+    /// With the rights of the server itself.
     pub fn new(catalog: CatalogHandle) -> Self {
-        Self(catalog)
+        Self { catalog, role: None, changes_any_database: true }
+    }
+
+    pub fn through(schema: &ExternalSchema, catalog: CatalogHandle) -> Self {
+        Self { catalog, role: schema.iam_role.clone(), changes_any_database: schema.reaches_local_files }
+    }
+
+    pub fn require_change(&self, catalog: &Catalog, database: &str) -> Result<()> {
+        match find::<DatabaseRecord>(catalog, &path([database]))? {
+            Some(record) if !self.changes_any_database && record.role != self.role => bail!(
+                INSUFFICIENT_PRIVILEGE,
+                "permission denied for external database \"{database}\", which was created with another IAM role"
+            ),
+            _ => Ok(()),
+        }
     }
 
     async fn read<T>(&self, read: impl FnOnce(&Catalog) -> Result<T>) -> Result<T> {
-        read(self.0.snapshot().await?.catalog())
+        read(self.catalog.snapshot().await?.catalog())
     }
 
     /// Starts again whenever another commit got there first. False if there was nothing to do.
-    async fn change(&self, changes: impl Fn(&Catalog) -> Result<Vec<Change>> + Sync) -> Result<bool> {
+    async fn change(&self, database: &str, changes: impl Fn(&Catalog) -> Result<Vec<Change>> + Sync) -> Result<bool> {
         loop {
-            let changes = self.read(&changes).await?;
+            let snapshot = self.catalog.snapshot().await?;
+            let changes = changes(snapshot.catalog())?;
             if changes.is_empty() {
                 return Ok(false);
             }
-            match self.0.commit(changes).await {
+            self.require_change(snapshot.catalog(), database)?;
+            match self.catalog.commit(changes).await {
                 Err(error) if error.state() == SqlState::SERIALIZATION_FAILURE => {}
                 outcome => return outcome.map(|_| true),
             }
         }
     }
 
+    /// Gives the database of this name another location and other properties.
+    pub async fn replace_database(&self, database: &Database) -> Result<()> {
+        let changes = |catalog: &Catalog| {
+            let held = find::<DatabaseRecord>(catalog, &path([&*database.name]))?;
+            let held = held.ok_or_else(|| missing_database(&database.name))?;
+            Ok(vec![held.replace(&DatabaseRecord { database: database.clone(), ..held.value.clone() })])
+        };
+        self.change(&database.name, changes).await.map(drop)
+    }
+
     async fn change_partition(
         &self,
-        path: String,
+        (database, table): (&str, &str),
         values: &[String],
         change: impl Fn(&Held<PartitionRecord>) -> Change + Sync,
     ) -> Result<()> {
+        let path = partition_path(database, table, values);
         let changes =
             |catalog: &Catalog| Ok(vec![change(&find(catalog, &path)?.ok_or_else(|| missing_partition(values))?)]);
-        self.change(changes).await.map(drop)
+        self.change(database, changes).await.map(drop)
     }
 }
 
@@ -139,8 +175,12 @@ impl DataCatalog for BuiltIn {
 
     async fn create_database(&self, database: &Database) -> Result<bool> {
         check_name(&database.name)?;
-        let (path, record) = (path([&*database.name]), DatabaseRecord { database: database.clone(), additions: 0 });
-        self.change(|catalog| Ok(Vec::from_iter(catalog.create_resource(Parent::CLUSTER, &path, &record).ok()))).await
+        let record = DatabaseRecord { database: database.clone(), role: self.role.clone(), additions: 0 };
+        let path = path([&*database.name]);
+        self.change(&database.name, |catalog| {
+            Ok(Vec::from_iter(catalog.create_resource(Parent::CLUSTER, &path, &record).ok()))
+        })
+        .await
     }
 
     async fn drop_database(&self, database: &str) -> Result<()> {
@@ -149,7 +189,7 @@ impl DataCatalog for BuiltIn {
             let record = find::<DatabaseRecord>(catalog, &path)?.ok_or_else(|| missing_database(database))?;
             Ok([vec![record.remove()], removal(catalog, &path)?].concat())
         };
-        self.change(changes).await.map(drop)
+        self.change(database, changes).await.map(drop)
     }
 
     async fn tables(&self, database: &str) -> Result<Vec<ExternalTable>> {
@@ -177,11 +217,11 @@ impl DataCatalog for BuiltIn {
         let changes = |catalog: &Catalog| {
             let parent =
                 find::<DatabaseRecord>(catalog, &path([database]))?.ok_or_else(|| missing_database(database))?;
-            let counted = DatabaseRecord { database: parent.database.clone(), additions: parent.additions + 1 };
+            let counted = DatabaseRecord { additions: parent.additions + 1, ..parent.value.clone() };
             let created = catalog.create_resource(Parent::CLUSTER, &path([database, &table.name]), &record);
             Ok(vec![parent.replace(&counted), created.map_err(|_| duplicate_table(&table.name))?])
         };
-        self.change(changes).await.map(drop)
+        self.change(database, changes).await.map(drop)
     }
 
     async fn replace_table(&self, database: &str, table: &ExternalTable) -> Result<()> {
@@ -200,11 +240,11 @@ impl DataCatalog for BuiltIn {
             changes.extend(forgotten.as_ref().map(Held::remove));
             Ok(changes)
         };
-        self.change(changes).await.map(drop)
+        self.change(database, changes).await.map(drop)
     }
 
     async fn drop_table(&self, database: &str, table: &str) -> Result<()> {
-        self.change(|catalog| removal(catalog, &table_record(catalog, database, table)?.name)).await.map(drop)
+        self.change(database, |catalog| removal(catalog, &table_record(catalog, database, table)?.name)).await.map(drop)
     }
 
     async fn partitions(&self, database: &str, table: &str) -> Result<Vec<Partition>> {
@@ -239,15 +279,15 @@ impl DataCatalog for BuiltIn {
             }
             Ok(changes)
         };
-        self.change(changes).await.map(drop)
+        self.change(database, changes).await.map(drop)
     }
 
     async fn replace_partition(&self, database: &str, table: &str, partition: &Partition) -> Result<()> {
-        let (path, record) = (partition_path(database, table, &partition.values), PartitionRecord(partition.clone()));
-        self.change_partition(path, &partition.values, |held| held.replace(&record)).await
+        let record = PartitionRecord(partition.clone());
+        self.change_partition((database, table), &partition.values, |held| held.replace(&record)).await
     }
 
     async fn drop_partition(&self, database: &str, table: &str, values: &[String]) -> Result<()> {
-        self.change_partition(partition_path(database, table, values), values, Held::remove).await
+        self.change_partition((database, table), values, Held::remove).await
     }
 }

@@ -19,6 +19,7 @@ enum Wanted {
     Databases,
     Tables,
     Partitions(String),
+    Versions(String),
 }
 
 #[derive(Default)]
@@ -27,6 +28,7 @@ pub struct Definitions {
     databases: HashMap<SchemaId, Vec<Database>>,
     tables: HashMap<SchemaId, Vec<Arc<ExternalTable>>>,
     partitions: HashMap<(SchemaId, String), Vec<Partition>>,
+    versions: HashMap<(SchemaId, String), Vec<ExternalTable>>,
     wanted: Mutex<BTreeSet<(SchemaId, Wanted)>>,
     /// A list that cannot be fetched is left empty, so that one catalog which is down does not break every client.
     pub warnings: BTreeSet<String>,
@@ -49,6 +51,12 @@ impl Definitions {
     pub fn partitions(&self, schema: SchemaId, table: &str) -> &[Partition] {
         let known = self.partitions.get(&(schema, table.to_owned()));
         self.or_want(known, schema, Wanted::Partitions(table.to_owned())).map_or(&[], |all| all)
+    }
+
+    /// Oldest first.
+    pub fn versions(&self, schema: SchemaId, table: &str) -> &[ExternalTable] {
+        let known = self.versions.get(&(schema, table.to_owned()));
+        self.or_want(known, schema, Wanted::Versions(table.to_owned())).map_or(&[], |all| all)
     }
 
     fn or_want<T>(&self, known: Option<T>, schema: SchemaId, wanted: Wanted) -> Option<T> {
@@ -78,6 +86,10 @@ impl Definitions {
                 Wanted::Tables => {
                     let all = self.or_warn(name, async { source?.tables(database).await }.await);
                     self.tables.insert(id, all.into_iter().map(Arc::new).collect());
+                }
+                Wanted::Versions(table) => {
+                    let all = self.or_warn(name, async { source?.table_versions(database, &table).await }.await);
+                    self.versions.insert((id, table), all);
                 }
                 Wanted::Partitions(table) => {
                     let all = self.or_warn(name, async { source?.partitions(database, &table).await }.await);

@@ -1,4 +1,6 @@
 //! An AWS Glue Data Catalog. A change is made to the definition that Glue holds, so what Slipher has no use for stays.
+//!
+//! The functions that read and write its JSON also serve the cluster's own Glue API.
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
@@ -30,7 +32,7 @@ const TABLE_INPUT: [&str; 12] = [
     "Parameters",
 ];
 
-pub struct Glue {
+pub(crate) struct Glue {
     client: Client,
     catalog_id: Option<String>,
 }
@@ -223,7 +225,7 @@ fn version(held: &Value) -> u64 {
     text(&held["VersionId"]).parse().unwrap_or_default()
 }
 
-fn read_storage(held: &Value) -> Storage {
+pub fn read_storage(held: &Value) -> Storage {
     let format = StorageFormat {
         input: text(&held["InputFormat"]),
         output: text(&held["OutputFormat"]),
@@ -233,7 +235,7 @@ fn read_storage(held: &Value) -> Storage {
     Storage { location: text(&held["Location"]), format }
 }
 
-fn read_table(held: &Value) -> ExternalTable {
+pub fn read_table(held: &Value) -> ExternalTable {
     let column = |held: &Value| ExternalColumn { name: text(&held["Name"]).to_lowercase(), ty: text(&held["Type"]) };
     ExternalTable {
         name: text(&held["Name"]),
@@ -251,7 +253,7 @@ fn patched(held: &Value, changes: Value) -> Value {
     members.filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.clone(), value.clone())).collect()
 }
 
-fn columns(held: &Value, columns: &[ExternalColumn]) -> Value {
+pub fn columns(held: &Value, columns: &[ExternalColumn]) -> Value {
     let column = |column: &ExternalColumn| {
         let before = items(held).find(|before| text(&before["Name"]).to_lowercase() == column.name);
         patched(before.unwrap_or(&Value::Null), json!({"Name": column.name, "Type": column.ty}))
@@ -268,7 +270,7 @@ fn descriptor(held: &Value, Storage { location, format }: &Storage) -> Value {
     )
 }
 
-fn table_input(held: &Value, table: &ExternalTable) -> Value {
+pub fn table_input(held: &Value, table: &ExternalTable) -> Value {
     let mut storage = descriptor(&held["StorageDescriptor"], &table.storage);
     storage["Columns"] = columns(&storage["Columns"], &table.columns);
     let keys = columns(&held["PartitionKeys"], &table.partition_keys);
@@ -276,6 +278,6 @@ fn table_input(held: &Value, table: &ExternalTable) -> Value {
     patched(&kept, json!({"StorageDescriptor": storage, "PartitionKeys": keys, "Parameters": table.properties}))
 }
 
-fn partition_input(held: &Value, partition: &Partition) -> Value {
+pub fn partition_input(held: &Value, partition: &Partition) -> Value {
     json!({"Values": partition.values, "StorageDescriptor": descriptor(held, &partition.storage)})
 }

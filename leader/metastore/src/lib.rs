@@ -1,7 +1,7 @@
 //! Data catalogs: where external tables are defined.
 //!
 //! [`DataCatalog`] is the same for the cluster's own catalog, for Glue and for a Hive metastore. Every call takes effect
-//! at once, outside any transaction, and none checks privileges or touches a table's files. Names are in lower case.
+//! at once, outside any transaction, and none checks a user's privileges or touches a table's files. Names are in lower case.
 //!
 //! ```text
 //! let catalog = slipher_metastore::open(&external_schema, &handle)?;
@@ -11,12 +11,15 @@
 //! ```
 
 mod built_in;
+mod changes;
+pub mod crawler;
 mod definitions;
-mod glue;
+pub mod glue;
 mod hive;
 
 use async_trait::async_trait;
 pub use built_in::BuiltIn;
+pub use changes::{changes, listed};
 pub use definitions::Definitions;
 use serde::{Deserialize, Serialize};
 use slipher_catalog::{ExternalSchema, ExternalSource, ExternalTable, Partition, Properties};
@@ -80,7 +83,7 @@ pub trait DataCatalog: Send + Sync {
 /// The catalog whose database the schema shows.
 pub fn open(schema: &ExternalSchema, own: &CatalogHandle) -> Result<Box<dyn DataCatalog>> {
     Ok(match &schema.source {
-        ExternalSource::BuiltIn => Box::new(BuiltIn::new(own.clone())),
+        ExternalSource::BuiltIn => Box::new(BuiltIn::through(schema, own.clone())),
         ExternalSource::Glue { catalog_id, catalog_role } => {
             let role = catalog_role.as_ref().or(schema.iam_role.as_ref());
             Box::new(glue::Glue::new(role.cloned(), schema.region.as_deref(), catalog_id.clone())?)

@@ -15,7 +15,7 @@ use slipher_error::{Result, bail};
 pub use write::Writing;
 
 /// A location as COPY would spell it, if the schema may reach it. Hadoop has more names for the same schemes.
-fn reachable(schema: &ExternalSchema, location: &str) -> Result<String> {
+pub fn reachable(schema: &ExternalSchema, location: &str) -> Result<String> {
     let (scheme, rest) = location.split_once(':').unwrap_or_default();
     match scheme.to_ascii_lowercase().as_str() {
         "s3" | "s3a" | "s3n" if rest.starts_with("//") => Ok(format!("s3:{rest}")),

@@ -2,6 +2,7 @@
 
 mod groups;
 mod orc;
+mod orc_timestamps;
 mod parquet;
 mod windows;
 
@@ -117,7 +118,7 @@ impl<'a> Projection<'a> {
         let sources: Vec<_> = (0..expected).map(source).collect();
         for (field, column) in sources.iter().zip(&reader.columns).filter_map(|(at, c)| Some((&fields[(*at)?], c))) {
             let (name, from, to) = (field.name(), field.data_type(), column.ty);
-            if !typed::can_load(from, to) {
+            if !(typed::can_load(from, to) || reader.tolerance.widens_types && typed::can_widen(from, to)) {
                 let error = err!(
                     DATATYPE_MISMATCH,
                     "its column \"{name}\" ({from}) cannot be loaded into \"{}\" ({to})",

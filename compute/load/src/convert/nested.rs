@@ -5,7 +5,7 @@ use arrow::array::{Array, AsArray};
 use arrow::datatypes::*;
 use arrow::util::display::array_value_to_string;
 use slipher_error::{Error, Result, bail, err};
-use slipher_types::document::{Document, MAX_DEPTH, Members, write};
+use slipher_types::document::{Content, Document, MAX_DEPTH, Members, write};
 use slipher_types::text::{out_of_range, write_held};
 use slipher_types::{SqlType, Zone};
 
@@ -51,6 +51,18 @@ pub fn write_value(out: &mut String, array: &dyn Array, row: usize, depth: usize
         DataType::Union(..) => write_value(out, &array.as_union().value(row), 0, depth),
         _ => write_scalar(out, array, row),
     }
+}
+
+/// A scalar as text, with times as SQL prints them.
+pub fn spelling(array: &dyn Array, row: usize) -> Result<String> {
+    let mut held = String::new();
+    if matches!(array.data_type(), DataType::Timestamp(..)) {
+        write_scalar(&mut held, array, row)?;
+        if let Content::String(text) = Document(&held).content() {
+            return Ok(text.to_owned());
+        }
+    }
+    shown(array, row)
 }
 
 fn write_scalar(out: &mut String, array: &dyn Array, row: usize) -> Result<()> {

@@ -70,7 +70,13 @@ pub fn can_load(from: &DataType, to: SqlType) -> bool {
     }
 }
 
-/// `array` is of a type that [`can_load`] allows. Strings are read as the fields of a text file are. The result is of
+/// By way of each value's spelling.
+pub fn can_widen(from: &DataType, to: SqlType) -> bool {
+    to.is_text() || from.is_numeric() && to == SqlType::Double
+}
+
+/// `array` is of a type that [`can_load`] or [`can_widen`] allows.
+/// Strings are read as the fields of a text file are. The result is of
 /// no use once there is a fault, and there may be more bad values than faults.
 pub fn column(array: &ArrayRef, column: &Column, conversion: &Conversion, faults: &mut Vec<Fault>) -> Result<ArrayRef> {
     let ty = column.ty;
@@ -90,6 +96,11 @@ pub fn column(array: &ArrayRef, column: &Column, conversion: &Conversion, faults
         DataType::BinaryView => return bytes(array.as_binary_view().iter(), column, conversion, faults),
         DataType::FixedSizeBinary(_) => return bytes(array.as_fixed_size_binary().iter(), column, conversion, faults),
         _ if ty == SqlType::Super => documents(array),
+        from if !can_load(from, ty) => {
+            let spell = |row| array.is_valid(row).then(|| nested::spelling(array, row)).transpose();
+            let fields = (0..array.len()).map(spell).collect::<Result<Vec<_>>>()?;
+            return conversion.column(column, fields.iter().map(|field| field.as_deref().map(str::as_bytes)), faults);
+        }
         from if from.is_nested() => match documents(array) {
             Ok(held) => {
                 let json: Vec<_> = (0..array.len())
@@ -124,7 +135,9 @@ fn dictionary(
     faults: &mut Vec<Fault>,
 ) -> Result<ArrayRef> {
     let entries = array.values().as_string::<i32>();
+    // A column of nothing but NULL has no entries.
     if conversion.is_compact
+        && column.ty.is_text()
         && entries.iter().all(|entry| entry.is_some_and(|entry| conversion.keeps(entry, column.ty)))
     {
         return Ok(Arc::new(array.clone()));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use slipher_error::{Result, bail};
 use slipher_plan::{CopyOptions, FileFormat};
 
-use super::{Sample, Shape};
+use super::{Found, Sample, Shape, Spelling};
 use crate::files::Input;
 use crate::text::delimited::{Dialect, for_each_row};
 
@@ -16,14 +16,9 @@ const DELIMITERS: &[u8] = b",;|\t\x01";
 type Row = Vec<Vec<u8>>;
 
 /// Sets the options that read the file, of which `start` is the beginning.
-pub fn columns(
-    input: &Arc<Input>,
-    start: &[u8],
-    options: &mut CopyOptions,
-    sample_bytes: u64,
-) -> Result<Vec<(String, Shape)>> {
+pub fn columns(input: &Arc<Input>, start: &[u8], options: &mut CopyOptions, sample_bytes: u64) -> Result<Found> {
     if start.contains(&0) {
-        bail!(BAD_COPY_FILE_FORMAT, "it is not text, JSON, Avro, Parquet or ORC");
+        bail!(BAD_COPY_FILE_FORMAT, "it has a NUL byte, so it is not text, JSON, Avro, Parquet or ORC");
     }
     let mut start = start.to_vec();
     match memchr::memrchr(b'\n', &start).filter(|_| start.len() as u64 + 3 >= super::HEAD_BYTES) {
@@ -45,19 +40,25 @@ pub fn columns(
     options.ignore_header = header.map_or_else(titles, |header| header + 1) as u64;
     options.ignore_blank_lines = width > 1;
 
-    let mut shapes = vec![Shape::Unknown; width];
+    let (mut shapes, mut spellings) = (vec![Shape::Unknown; width], vec![Spelling::default(); width]);
     let mut sample = Sample::new(input, options, sample_bytes)?;
-    while let Some(text) = sample.next_rows()? {
+    while let Some((text, _)) = sample.next_rows()? {
         for_each_row(&text, dialect, |fields| {
-            let open = shapes.iter_mut().zip(fields).filter(|(shape, _)| **shape != Shape::TEXT);
-            open.for_each(|(shape, field)| shape.merge(Shape::of_text(field)));
+            let columns = shapes.iter_mut().zip(&mut spellings).zip(fields);
+            for ((shape, spelling), field) in columns.filter(|((_, spelling), _)| !spelling.is_settled()) {
+                let own = Shape::of_text(field);
+                spelling.see(field, &own);
+                shape.merge(own);
+            }
         });
     }
     let name = |column: usize| header.map(|header| String::from_utf8_lossy(rows[header][column].trim_ascii()));
-    let named = |(column, shape): (usize, Shape)| {
-        (name(column).unwrap_or_default().into_owned(), shape.settled(sample.is_whole_file))
-    };
-    Ok(shapes.into_iter().enumerate().map(named).collect())
+    let named = |(column, shape): (usize, Shape)| (name(column).unwrap_or_default().into_owned(), shape);
+    // A delimiter that ends every row starts no column.
+    if width > 1 && shapes[width - 1] == Shape::Unknown && name(width - 1).is_some_and(|name| name.is_empty()) {
+        shapes.pop();
+    }
+    Ok((shapes.into_iter().enumerate().map(named).collect(), spellings, sample.is_whole_file))
 }
 
 /// The start of a file, split on one delimiter.

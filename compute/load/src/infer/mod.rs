@@ -1,20 +1,26 @@
 //! Works out a file's format and columns from its content.
 
 mod delimited;
+mod digits;
 mod json;
 mod shape;
+mod spelling;
+mod survey;
 
 use std::io::Read;
 use std::sync::Arc;
 
+pub use digits::Digits;
 pub use shape::Shape;
 use slipher_error::{Result, bail};
 use slipher_plan::{Compression, CopyOptions, FieldMapping, FileFormat, TextEncoding};
+pub use survey::{glance, survey};
 
+use self::spelling::Spelling;
 use crate::files::{BYTE_ORDER_MARK, Input};
 use crate::format::Format;
 use crate::pieces::Sizes;
-use crate::text::Cutter;
+use crate::text::{Cutter, Origin};
 use crate::{Matching, columnar, stream};
 
 /// The start of a file's text, which settles its format.
@@ -23,60 +29,85 @@ const MAX_COLUMNS: usize = 1600;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Inferred {
-    /// Those that read the file: its format, compression, encoding, delimiter and header.
+    /// Those that read the file: its format, compression, encoding, delimiter, header and spelling of dates.
     pub options: CopyOptions,
     /// In the file's order, with names as the file spells them, no two alike in any case. Text without a header has
     /// `col0`, `col1` and so on.
     pub columns: Vec<(String, Shape)>,
+    /// Why columns that seem to hold numbers or dates are text.
+    pub notes: Vec<String>,
 }
+
+/// The columns of text or JSON, how the values of each are spelt, and whether those were all.
+type Found = (Vec<(String, Shape)>, Vec<Spelling>, bool);
+
+/// The same, with the options that read them. Numbers have yet to get types.
+type Examined = (Inferred, Vec<Spelling>, bool);
 
 /// Blocks while it reads. Types hold every value in about the first `sample_bytes` of text or JSON; if there is more,
 /// fractions are DOUBLE PRECISION. Parquet, ORC and Avro state their own.
 pub fn infer(input: &Arc<Input>, sample_bytes: u64) -> Result<Inferred> {
-    let inferred = examine(input, sample_bytes).and_then(|inferred| match inferred.columns.len() {
-        0 => bail!(BAD_COPY_FILE_FORMAT, "it has no columns"),
-        1..=MAX_COLUMNS => Ok(inferred),
-        _ => bail!(PROGRAM_LIMIT_EXCEEDED, "it has more than {MAX_COLUMNS} columns"),
-    });
-    inferred.map_err(|error| error.context(format_args!("\"{}\"", input.file.place)))
+    let (Inferred { mut options, columns, .. }, spellings, has_seen_all) = examined(input, sample_bytes)?;
+    if columns.is_empty() {
+        let cause = if options.format == FileFormat::default() { "it is empty" } else { "it has no columns" };
+        bail!(BAD_COPY_FILE_FORMAT, "\"{}\": {cause}", input.file.place);
+    }
+    let mut columns: Vec<_> = columns.into_iter().map(|(name, shape)| (name, shape.settled(has_seen_all))).collect();
+    let notes = spelling::settle(&mut columns, &spellings, &mut options);
+    Ok(Inferred { options, columns, notes })
 }
 
-fn examine(input: &Arc<Input>, sample_bytes: u64) -> Result<Inferred> {
+/// Its errors name the file.
+fn examined(input: &Arc<Input>, sample_bytes: u64) -> Result<Examined> {
+    let examined = examine(input, sample_bytes).and_then(|examined| match examined.0.columns.len() {
+        ..=MAX_COLUMNS => Ok(examined),
+        _ => bail!(PROGRAM_LIMIT_EXCEEDED, "it has more than {MAX_COLUMNS} columns"),
+    });
+    examined.map_err(|error| error.context(format_args!("\"{}\"", input.file.place)))
+}
+
+fn examine(input: &Arc<Input>, sample_bytes: u64) -> Result<Examined> {
     let mut options = CopyOptions::default();
     let start = head(input, &options)?;
     if let Some(format) = columnar::format_of(input, &start)? {
         options.format = format;
         let fields = columnar::fields(input, format)?;
         let columns = fields.iter().map(|field| (field.name().clone(), Shape::of_arrow(field.data_type())));
-        return Ok(Inferred { options, columns: with_distinct_names(columns) });
+        return Ok((Inferred { options, columns: with_distinct_names(columns), notes: Vec::new() }, Vec::new(), true));
     }
     options.compression = stream::compression_of(&start);
     let start = if options.compression.is_some() { head(input, &options)? } else { start };
     if start.starts_with(stream::avro::MAGIC) {
         (options.format, options.mapping) = (FileFormat::Avro, FieldMapping::IgnoreCase);
         let columns = stream::avro::columns(whole(input, &options)?)?;
-        return Ok(Inferred { options, columns: with_distinct_names(columns) });
+        return Ok((Inferred { options, columns: with_distinct_names(columns), notes: Vec::new() }, Vec::new(), true));
     }
     if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = start[..] {
         options.encoding = TextEncoding::Utf16;
     }
     let start = head(input, &options)?;
     let start = start.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&start);
-    let columns = match start.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(2).collect::<Vec<_>>()[..]
-    {
-        [] => bail!(BAD_COPY_FILE_FORMAT, "it is empty"),
-        [first @ b'{', b'"' | b'}'] | [first @ b'[', b'{'] => {
+    let opening: Vec<_> = start.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(2).collect();
+    let (columns, spellings, has_seen_all) = match opening[..] {
+        [] => Found::default(),
+        [first @ b'{', b'"' | b'}'] | [first @ b'[', b'{' | b']'] => {
             (options.format, options.mapping) = (FileFormat::Json, FieldMapping::IgnoreCase);
             options.strip_outer_array = first == b'[';
             json::columns(&mut Sample::new(input, &options, sample_bytes)?)?
         }
+        _ if json::follows_other_text(start) => bail!(BAD_COPY_FILE_FORMAT, "other text comes before its JSON"),
         _ => delimited::columns(input, start, &mut options, sample_bytes)?,
     };
-    Ok(Inferred { options, columns: with_distinct_names(columns) })
+    Ok((Inferred { options, columns: with_distinct_names(columns), notes: Vec::new() }, spellings, has_seen_all))
 }
 
 fn whole(input: &Arc<Input>, options: &CopyOptions) -> Result<Box<dyn Read>> {
-    stream::decoded(Box::new(input.reader(0..input.file.bytes)), options.compression, options.encoding)
+    stream::decoded(
+        Box::new(input.reader(0..input.file.bytes)),
+        input.file.bytes,
+        options.compression,
+        options.encoding,
+    )
 }
 
 fn head(input: &Arc<Input>, options: &CopyOptions) -> Result<Vec<u8>> {
@@ -102,12 +133,12 @@ impl Sample {
         Ok(Self { cutter, wanted_bytes: wanted_bytes.max(1), is_whole_file: false })
     }
 
-    fn next_rows(&mut self) -> Result<Option<Vec<u8>>> {
-        let text = self.cutter.next_part(true)?.map(|(text, _)| text);
-        self.is_whole_file = text.is_none();
-        let text = text.filter(|_| self.wanted_bytes > 0);
-        self.wanted_bytes = self.wanted_bytes.saturating_sub(text.as_ref().map_or(0, Vec::len) as u64);
-        Ok(text)
+    fn next_rows(&mut self) -> Result<Option<(Vec<u8>, Origin)>> {
+        let part = self.cutter.next_part(true)?;
+        self.is_whole_file = part.is_none();
+        let part = part.filter(|_| self.wanted_bytes > 0);
+        self.wanted_bytes = self.wanted_bytes.saturating_sub(part.as_ref().map_or(0, |(text, _)| text.len()) as u64);
+        Ok(part)
     }
 }
 
@@ -143,6 +174,8 @@ impl Inferred {
         let clauses = [
             Some(format.to_owned()),
             options.delimiter.as_ref().map(|delimiter| format!("DELIMITER '{delimiter}'")),
+            options.date_format.as_ref().map(|pattern| format!("DATEFORMAT '{pattern}'")),
+            options.time_format.as_ref().map(|pattern| format!("TIMEFORMAT '{pattern}'")),
             (options.ignore_header > 0).then(|| format!("IGNOREHEADER {}", options.ignore_header)),
             options.ignore_blank_lines.then(|| "IGNOREBLANKLINES".into()),
             options.strip_outer_array.then(|| "STRIP_OUTER_ARRAY".into()),

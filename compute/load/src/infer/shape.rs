@@ -1,21 +1,24 @@
 //! The types of a file's fields, nested ones included.
 
 use arrow::datatypes::DataType;
-use slipher_types::text::{decimal_type_of, parse_iso_date, parse_iso_time, parse_iso_timestamp, parse_timestamptz};
+use serde::{Deserialize, Serialize};
+use slipher_types::text::{parse_iso_date, parse_iso_time, parse_iso_timestamp, parse_timestamptz};
 use slipher_types::{SqlType, Zone};
 
-/// The most digits of a BIGINT that always fit.
-const BIGINT_DIGITS: u8 = 18;
+use super::Digits;
+
 /// An object with more names than this holds data in its names, and is left as SUPER.
 const MAX_MEMBERS: usize = 2000;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Shape {
     /// Nothing but NULL was seen.
     #[default]
     Unknown,
     /// SUPER stands for values of different shapes.
     Scalar(SqlType),
+    /// Numbers of no declared type, or of several.
+    Number(Digits),
     Array(Box<Shape>),
     Struct(Vec<(String, Shape)>),
     Map(Box<Shape>, Box<Shape>),
@@ -29,6 +32,7 @@ impl Shape {
         match self {
             Self::Unknown => SqlType::VARCHAR_MAX,
             Self::Scalar(ty) => *ty,
+            Self::Number(digits) => digits.lossless_type(),
             Self::Array(_) | Self::Struct(_) | Self::Map(..) => SqlType::Super,
         }
     }
@@ -38,7 +42,16 @@ impl Shape {
         match (&mut *self, other) {
             (_, Self::Unknown) => {}
             (Self::Unknown, other) => *self = other,
-            (Self::Scalar(own), Self::Scalar(other)) => *own = common_type(*own, other),
+            (Self::Scalar(own), Self::Scalar(other)) if let Some(common) = common_type(*own, other) => *own = common,
+            (own @ (Self::Scalar(_) | Self::Number(_)), other @ (Self::Scalar(_) | Self::Number(_))) => {
+                *own = match own.digits().zip(other.digits()) {
+                    Some((own, other)) => Self::Number(own.with(other)),
+                    None if [own.sql_type(), other.sql_type()].contains(&SqlType::Super) => {
+                        Self::Scalar(SqlType::Super)
+                    }
+                    None => Self::TEXT,
+                }
+            }
             (Self::Array(own), Self::Array(other)) => own.merge(*other),
             (Self::Map(key, value), Self::Map(other_key, other_value)) => {
                 key.merge(*other_key);
@@ -46,7 +59,9 @@ impl Shape {
             }
             (Self::Struct(own), Self::Struct(other)) if own.len() + other.len() <= 2 * MAX_MEMBERS => {
                 for (position, (name, shape)) in other.into_iter().enumerate() {
-                    let is_named = |(own, _): &(String, _)| own.eq_ignore_ascii_case(&name);
+                    let is_named = |(own, _): &(String, _)| {
+                        own.eq_ignore_ascii_case(&name) || !name.is_ascii() && own.to_lowercase() == name.to_lowercase()
+                    };
                     let same_place = own.get(position).is_some_and(is_named).then_some(position);
                     match same_place.or_else(|| own.iter().position(is_named)) {
                         Some(at) => own[at].1.merge(shape),
@@ -71,12 +86,14 @@ impl Shape {
     }
 
     pub(super) fn of_number(digits: &[u8]) -> Option<Self> {
-        let exact = decimal_type_of(digits).filter(|_| !digits.contains(&b'e') && !digits.contains(&b'E'));
-        let is_float = || {
-            let is_finite = str::from_utf8(digits).is_ok_and(|digits| digits.parse().is_ok_and(f64::is_finite));
-            is_finite && !digits.iter().all(u8::is_ascii_digit)
-        };
-        exact.or_else(|| is_float().then_some(SqlType::Double)).map(Self::Scalar)
+        Digits::of_text(digits).map(Self::Number)
+    }
+
+    fn digits(&self) -> Option<Digits> {
+        match self {
+            Self::Number(digits) => Some(*digits),
+            _ => Digits::of_type(self.sql_type()),
+        }
     }
 
     /// Only ISO 8601 counts as a date or a time, as other spellings are ambiguous.
@@ -97,15 +114,10 @@ impl Shape {
         })
     }
 
-    /// Turns the exact types of the numbers that were seen into types with room for others.
+    /// Gives the numbers that were seen types with room for others.
     pub(super) fn settled(self, has_seen_all: bool) -> Self {
         match self {
-            Self::Scalar(SqlType::Decimal { precision, scale }) => Self::Scalar(match scale {
-                0 if precision <= BIGINT_DIGITS + 1 => SqlType::BigInt,
-                1.. if !has_seen_all => SqlType::Double,
-                _ if precision <= BIGINT_DIGITS => SqlType::decimal(BIGINT_DIGITS, scale),
-                _ => SqlType::decimal(SqlType::MAX_PRECISION, scale),
-            }),
+            Self::Number(digits) => Self::Scalar(digits.roomy_type(has_seen_all)),
             Self::Array(element) => Self::Array(Box::new(element.settled(has_seen_all))),
             Self::Struct(members) => {
                 Self::Struct(members.into_iter().map(|(name, shape)| (name, shape.settled(has_seen_all))).collect())
@@ -159,25 +171,14 @@ impl Shape {
     }
 }
 
-fn common_type(a: SqlType, b: SqlType) -> SqlType {
+/// One of the two, if it holds the other's values.
+fn common_type(a: SqlType, b: SqlType) -> Option<SqlType> {
     use SqlType::*;
-    let whole_digits = |ty: SqlType| (ty.range().1.ilog10() as u8 + 1).saturating_sub(ty.scale());
-    match (a, b) {
+    Some(match (a, b) {
         _ if a == b => a,
-        (Super, _) | (_, Super) => Super,
         _ if a.is_integer() && b.is_integer() => std::cmp::max_by_key(a, b, |ty| ty.range().1),
-        _ if a.is_exact() && b.is_exact() => {
-            let scale = a.scale().max(b.scale());
-            match whole_digits(a).max(whole_digits(b)) + scale {
-                // A BIGINT has 19 digits, but not all numbers of 19 digits fit it.
-                19 if scale > 0 => SqlType::decimal(20, scale),
-                precision @ ..=SqlType::MAX_PRECISION => SqlType::decimal(precision, scale),
-                _ => Double,
-            }
-        }
-        _ if a.is_numeric() && b.is_numeric() => Double,
         (Date, Timestamp) | (Timestamp, Date) => Timestamp,
         (Date | Timestamp, TimestampTz) | (TimestampTz, Date | Timestamp) => TimestampTz,
-        _ => SqlType::VARCHAR_MAX,
-    }
+        _ => return None,
+    })
 }

@@ -4,6 +4,7 @@ mod access;
 pub(crate) mod activity;
 mod cluster;
 pub(crate) mod columns;
+mod crawlers;
 mod external;
 mod loads;
 mod objects;
@@ -19,6 +20,7 @@ use crate::definition::Family;
 pub(crate) static FAMILIES: &[&Family] = &[
     &objects::FAMILY,
     &external::FAMILY,
+    &crawlers::FAMILY,
     &access::FAMILY,
     &activity::FAMILY,
     &workload::FAMILY,
