@@ -4,6 +4,7 @@
 //! can cost two seconds. Both count against the process, so they are given up where memory is short.
 
 use std::ffi::{c_int, c_long};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
@@ -18,6 +19,9 @@ const KEEP_FREED_MILLISECONDS: c_long = 30_000;
 /// `mi_option_purge_delay` of mimalloc.h.
 const PURGE_DELAY: c_int = 15;
 
+/// The memory that this process may use.
+static LIMIT: AtomicUsize = AtomicUsize::new(usize::MAX);
+
 // The mimalloc crate links these, but does not wrap them.
 unsafe extern "C" {
     /// Must not run while another thread allocates.
@@ -30,10 +34,23 @@ pub fn keep_within(bytes: usize) {
     let is_small = bytes < SMALL_BYTES;
     // SAFETY: it takes only numbers, and there is no other thread yet.
     unsafe { mi_option_set(PURGE_DELAY, if is_small { 0 } else { KEEP_FREED_MILLISECONDS }) };
-    if !is_small {
-        std::thread::spawn(move || release_above(bytes as u64 / 4 * 3));
-        return;
+    if is_small { forgo_huge_pages() } else { watch(bytes) }
+}
+
+/// A leader's share is mostly small, but it grows slowly, and returning memory at once would slow every statement.
+pub fn keep_leader_within(bytes: usize) {
+    if bytes < SMALL_BYTES {
+        forgo_huge_pages();
     }
+    watch(bytes);
+}
+
+fn watch(bytes: usize) {
+    set_limit(bytes);
+    std::thread::spawn(release_when_full);
+}
+
+fn forgo_huge_pages() {
     // SAFETY: this request takes only numbers. If it fails, huge pages stay in use.
     #[cfg(target_os = "linux")]
     unsafe {
@@ -41,13 +58,19 @@ pub fn keep_within(bytes: usize) {
     };
 }
 
-/// Gives freed memory back to the system whenever the process is larger than `bytes`.
-fn release_above(bytes: u64) {
+/// Changes the figure that [`keep_within`] was given.
+pub fn set_limit(bytes: usize) {
+    LIMIT.store(bytes, Ordering::Relaxed);
+}
+
+/// Gives freed memory back to the system whenever the process fills three quarters of its limit.
+fn release_when_full() {
     let Ok(pid) = sysinfo::get_current_pid() else { return };
     let (mut system, memory) = (System::new(), ProcessRefreshKind::nothing().without_tasks().with_memory());
     loop {
         std::thread::sleep(LOOK_EVERY);
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, memory);
+        let bytes = LIMIT.load(Ordering::Relaxed) as u64 / 4 * 3;
         if system.process(pid).is_some_and(|process| process.memory() > bytes) {
             mi_collect(true);
         }

@@ -38,6 +38,11 @@ impl Budget {
         Ok((share(for_leaders, leaders)?, share(self.bytes - for_leaders, compute)?))
     }
 
+    /// The memory of each of this many compute nodes. It is never less than a node needs, as they are running already.
+    pub fn compute_share(self, nodes: usize) -> usize {
+        ((self.bytes - percent(self.bytes, LEADERS_PERCENT)) / nodes.max(1)).max(LEAST_BYTES)
+    }
+
     pub fn cache_bytes(self) -> usize {
         percent(self.bytes, CACHE_PERCENT)
     }

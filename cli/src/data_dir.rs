@@ -33,6 +33,10 @@ impl DataDir {
         self.0.join(format!("leader-{index}"))
     }
 
+    pub fn has_log(&self, leader: u16) -> bool {
+        self.leader(leader).join("catalog/raft.log").exists()
+    }
+
     pub fn compute(&self, index: u16) -> PathBuf {
         self.0.join(format!("compute-{index}"))
     }
@@ -41,7 +45,7 @@ impl DataDir {
         self.0.join(format!("scaling-{}-{index}", group.0))
     }
 
-    /// Made once three leaders have all run here. After that, one with an empty folder has lost its log.
+    /// Made once a cluster of three leaders has run here. After that, one with an empty folder has lost its log.
     pub fn three_leaders_mark(&self) -> PathBuf {
         self.0.join("three-leaders")
     }

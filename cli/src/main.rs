@@ -10,6 +10,7 @@ mod load;
 mod nodes;
 mod resize_command;
 mod secrets;
+mod share;
 mod shell;
 mod signals;
 mod supervisor;

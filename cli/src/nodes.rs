@@ -19,6 +19,7 @@ use crate::arguments::{
 };
 use crate::budget::Budget;
 use crate::data_dir::DataDir;
+use crate::share::Share;
 use crate::signals::Signals;
 use crate::supervisor::child::{self, Lifeline, Report};
 use crate::supervisor::{Fleet, Launcher};
@@ -57,7 +58,7 @@ pub async fn single_process(args: StartArgs, log: LogArgs) -> Result<()> {
     let process = Process::new(args.node.clone(), None)?;
     let launcher = Launcher::new(args.clone(), log, process.dir.clone())?;
     let (leader_budget, compute_budget) = process.budget.divide(1, 1)?;
-    let memory = QueryMemory::new(leader_budget.leader_query_bytes() + compute_budget.query_bytes());
+    let share = Share::new(Some(leader_budget), compute_budget);
     let _lock = DirLock::acquire(process.dir.path())?;
     process.dir.check_leaders(1)?;
     process.dir.check_store(&process.args)?;
@@ -65,20 +66,20 @@ pub async fn single_process(args: StartArgs, log: LogArgs) -> Result<()> {
     run(false, async |running| {
         let ports = process.bind(&args.leading, (LOOPBACK, 0)).await?;
         let address = ports.internal_address().to_string();
-        let (config, certificate) = process.leader_config(&args.leading, address.clone(), &secret, memory.clone())?;
+        let (config, certificate) =
+            process.leader_config(&args.leading, address.clone(), &secret, share.pool.clone())?;
         let (provisioner, demands) = own_provisioner(&launcher);
         let config = LeaderConfig { provisioner: Some(provisioner), ..config };
         let leader = running.leader.insert(Leader::start(config, ports).await?);
         let join = || vec![address.clone()];
-        let config = || {
-            process.compute_config(&args.computing, join(), LOOPBACK, secret.clone(), compute_budget, memory.clone())
-        };
+        let config = || process.compute_config(&args.computing, join(), LOOPBACK, secret.clone(), &share);
         leader.share_process_with(running.compute.insert(slipher_node::start(config()).await?).worker());
         announce(leader.open(1).await?, certificate);
         let fleet = running.fleet.insert(Fleet::new(launcher, join(), 1, mpsc::unbounded_channel().0));
         let drain_limit = Duration::from_secs(args.computing.drain_seconds.into());
         tokio::select! {
             error = leader.failure() => Err(error.into()),
+            ended = follow_share(fleet.shares(), &share) => ended,
             ended = follow_with_children(demands.clone(), fleet) => ended,
             ended = follow_here(demands, leader, &mut running.compute, config, drain_limit) => ended,
         }
@@ -93,6 +94,13 @@ fn own_provisioner(launcher: &Launcher) -> (Provisioner, watch::Receiver<Demand>
         std::future::ready(Ok(())).boxed()
     };
     (Provisioner { provide: Box::new(provide), launched: Some(1), most_nodes: launcher.most_nodes() }, demands)
+}
+
+async fn follow_share(mut shares: watch::Receiver<usize>, share: &Share) -> Result<()> {
+    loop {
+        shares.changed().await?;
+        share.set(*shares.borrow_and_update());
+    }
 }
 
 async fn follow_with_children(mut demands: watch::Receiver<Demand>, fleet: &mut Fleet) -> Result<()> {
@@ -128,6 +136,7 @@ async fn follow_here(
 }
 
 pub async fn leader(args: LeaderArgs) -> Result<()> {
+    allocator::keep_leader_within(Budget::of(&args.node)?.bytes);
     let process = Process::new(args.node, Some(&args.member))?;
     let lifeline = process.supervised.then(Lifeline::hold);
     let _lock = (!process.supervised).then(|| DirLock::acquire(process.dir.path())).transpose()?;
@@ -166,10 +175,11 @@ pub async fn compute(args: ComputeArgs) -> Result<()> {
     allocator::keep_within(Budget::of(&args.node)?.bytes);
     let process = Process::new(args.node, Some(&args.member))?;
     let secret = secrets::cluster_secret(args.member.secret_file.as_deref(), &process.dir, false)?;
-    let _lifeline = process.supervised.then(Lifeline::hold);
-    let memory = QueryMemory::new(process.budget.query_bytes());
-    let config =
-        process.compute_config(&args.computing, args.join, process.args.listen, secret, process.budget, memory);
+    let share = Share::new(None, process.budget);
+    let config = process.compute_config(&args.computing, args.join, process.args.listen, secret, &share);
+    if process.supervised {
+        tokio::spawn(Lifeline::hold().follow_shares(move |bytes| share.set(bytes)));
+    }
     run(process.supervised, async |running| {
         running.drain_limit = Some(Duration::from_secs(args.computing.drain_seconds.into()));
         let config = NodeConfig { scaling_group: args.scaling_group, ..config };
@@ -281,8 +291,7 @@ impl Process {
         join: Vec<String>,
         listen: IpAddr,
         secret: Secret,
-        budget: Budget,
-        memory: QueryMemory,
+        share: &Share,
     ) -> NodeConfig {
         NodeConfig {
             data_dir: self.node_dir(DataDir::compute),
@@ -290,11 +299,11 @@ impl Process {
             secret,
             listen,
             store: self.args.store.clone(),
-            cache_bytes: budget.cache_bytes(),
+            cache_bytes: share.cache_bytes.subscribe(),
             disk_cache_bytes: args.disk_cache.as_u64(),
             zone: self.zone.clone(),
             scaling_group: None,
-            memory,
+            memory: share.pool.clone(),
             cpu: self.cpu.clone(),
         }
     }

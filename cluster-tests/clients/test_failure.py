@@ -127,6 +127,34 @@ def test_a_leader_that_lost_its_folder_catches_up_and_votes_again(nodes):
     assert value(new, SHUFFLED) == TOTAL + 1
 
 
+def test_a_leader_that_lost_its_folder_while_stopped_cannot_outvote_a_commit(tmp_path):
+    with run_cluster(leaders=3, data_dir=tmp_path, args=NO_JOBS) as cluster:
+        session = load(cluster)
+        os.kill(value(session, "select pid from sys_nodes where node_id = 3"), signal.SIGSTOP)
+        session.execute("insert into t values (1, '')")
+    # Of the two leaders that are left, only one has the commit.
+    shutil.rmtree(tmp_path / "leader-0")
+    (tmp_path / "three-leaders").unlink()
+    with run_cluster(leaders=3, data_dir=tmp_path, args=NO_JOBS) as cluster:
+        assert value(cluster.connect(), SHUFFLED) == TOTAL + 1
+        assert "will join the others afresh" in cluster.log()
+
+    for index in (0, 1):
+        shutil.rmtree(tmp_path / f"leader-{index}/catalog")
+        (tmp_path / f"leader-{index}/catalog").mkdir()
+    with pytest.raises(RuntimeError, match="lost their catalogs"), run_cluster(leaders=3, data_dir=tmp_path):
+        pass
+
+
+def test_a_lone_leader_that_lost_its_folder_founds_no_new_cluster(tmp_path):
+    with run_cluster(data_dir=tmp_path, args=NO_JOBS):
+        pass
+    shutil.rmtree(tmp_path / "leader-0")
+    with pytest.raises(RuntimeError, match="belongs to another cluster"), run_cluster(data_dir=tmp_path):
+        pass
+    assert not (tmp_path / "leader-0/catalog").exists()
+
+
 def damage(content):
     middle = len(content) // 2
     return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]

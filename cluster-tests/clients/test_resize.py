@@ -105,6 +105,30 @@ def test_one_process_grows_shrinks_and_pauses():
         assert pids(session) == own
 
 
+@pytest.mark.parametrize(("compute", "leader_pool"), [(1, 0), (None, 17_000_000)])
+def test_nodes_divide_the_memory_anew(compute, leader_pool):
+    """Of 200 MB, the compute nodes have 72 for queries and 81 for their caches."""
+    with run_cluster(compute=compute, args=["--memory=200MB", "--job-interval-ms=3600000"]) as cluster:
+        session, nodes = cluster.connect(), "from sys_nodes where role = 'compute'"
+        session.execute("set enable_result_cache_for_session to off")
+        session.execute(
+            "create table t as select n::text || repeat('x', 1000) as s from generate_series(1, 30000) g (n)"
+        )
+
+        def read_and_measure():
+            assert session.execute("select count(*) from t where s like '%7x%'").fetchall() == [(3000,)]
+            return session.execute(f"select max(cache_bytes), sum(query_limit_bytes) {nodes}").fetchone()
+
+        assert read_and_measure()[0] > 81_000_000 / 4
+        session.execute("alter cluster resize to 4")
+        eventually(
+            "the caches", lambda: session.execute(f"select 1 {nodes} having max(cache_bytes) <= 81e6 / 4").rowcount
+        )
+        eventually("the pools to shrink", lambda: read_and_measure()[1] == 72_000_000 + leader_pool)
+        session.execute("alter cluster resize to 1")
+        eventually("the pool to grow", lambda: len(pids(session)) == 1 and read_and_measure()[1] == 72e6 + leader_pool)
+
+
 def pause_and_resume(session, size):
     leader = session.execute("select pid from sys_nodes where role = 'leader'").fetchone()[0]
     children = pids(session) - {leader}

@@ -63,6 +63,8 @@ def test_a_scaling_group_starts_serves_and_stops():
         wlm.run("alter cluster set max_concurrency_scaling_clusters to 1")
         assert read.rows() == [(ROWS,)]
         assert wlm.rows(f"select concurrency_scaling_status from stl_query where query = {wlm.id_of(read)}") == [(1,)]
+        pools = "select query_limit_bytes from sys_nodes where role <> 'leader'"
+        eventually("the two nodes to share the memory", lambda: wlm.rows(pools) == [(360_000_000,)] * 2)
         wlm.run("insert into copied select * from numbers")
         assert wlm.rows("select count(*) from copied where n > 0") == [(ROWS,)]
         scaled = wlm.await_state(wlm.send(ENDLESS), 6, "Running")
@@ -75,6 +77,7 @@ def test_a_scaling_group_starts_serves_and_stops():
         wlm.run("alter cluster set concurrency_scaling_idle_seconds to 1")
         eventually("the group to stop", lambda: not wlm.rows(scaling) and not os.path.exists(f"/proc/{process}"))
         assert wlm.rows("select queries from svcs_concurrency_scaling_usage") == [(5,)]
+        eventually("the main node to get it back", lambda: (720_000_000,) in wlm.rows(pools))
 
 
 def test_200_connections_of_mixed_work_all_succeed():

@@ -1,6 +1,7 @@
 //! A supervised node's side. It lives only while its standard input is open.
 //!
-//! A leader writes [`Report`]s and reads its [`Orders`], each as a line of JSON.
+//! A leader writes [`Report`]s and reads its [`Orders`], each as a line of JSON. A compute node reads its share of memory
+//! whenever that changes, as a line with the number of bytes.
 
 use std::io::{self, Write};
 
@@ -8,7 +9,7 @@ use anyhow::{Context, Result};
 use futures::FutureExt;
 use serde::{Deserialize, Serialize};
 use slipher_server::{ClientAddresses, Demand, Group, Provisioner};
-use tokio::sync::oneshot;
+use tokio::sync::mpsc;
 
 #[derive(Serialize, Deserialize)]
 pub enum Report {
@@ -29,28 +30,31 @@ pub struct Orders {
 }
 
 pub struct Lifeline {
-    orders: oneshot::Receiver<String>,
+    lines: mpsc::UnboundedReceiver<String>,
 }
 
 impl Lifeline {
     /// The pipe closes however the supervisor ends. Leaving at once frees the ports and folders for its successor.
     pub fn hold() -> Self {
-        let (sender, orders) = oneshot::channel();
-        std::thread::spawn(|| {
-            let mut lines = io::stdin().lines().map_while(Result::ok);
-            if let Some(line) = lines.next() {
-                sender.send(line).ok();
-                lines.for_each(drop);
-            }
+        let (sender, lines) = mpsc::unbounded_channel();
+        std::thread::spawn(move || {
+            io::stdin().lines().map_while(Result::ok).for_each(|line| drop(sender.send(line)));
             std::process::exit(1);
         });
-        Self { orders }
+        Self { lines }
+    }
+
+    pub async fn follow_shares(mut self, set: impl Fn(usize)) {
+        while let Some(Ok(bytes)) = self.lines.recv().await.map(|line| line.parse()) {
+            set(bytes);
+        }
     }
 
     /// Trades this leader's internal address for its group, and for the means to ask for compute nodes.
-    pub async fn meet_leaders(self, own: &str, has_run: bool) -> Result<(Group, Provisioner)> {
+    pub async fn meet_leaders(mut self, own: &str, has_run: bool) -> Result<(Group, Provisioner)> {
         report(&Report::Bound(own.to_owned()))?;
-        let Orders { leaders: addresses, compute, most_compute } = serde_json::from_str(&self.orders.await?)?;
+        let orders = self.lines.recv().await.context("the supervisor has ended")?;
+        let Orders { leaders: addresses, compute, most_compute } = serde_json::from_str(&orders)?;
         let index = addresses.iter().position(|address| address == own).context("this leader is not in the group")?;
         let provide = |demand, version| async move { Ok(report(&Report::Demand(demand, version))?) }.boxed();
         let provisioner = Provisioner { provide: Box::new(provide), launched: Some(compute), most_nodes: most_compute };

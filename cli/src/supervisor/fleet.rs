@@ -6,12 +6,13 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use slipher_server::Demand;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio::task::{JoinHandle, spawn_local};
 use tokio_util::sync::CancellationToken;
 
-use super::keeper::{Keeper, News};
+use super::keeper::{Keeper, News, Role};
 use super::launcher::{Launcher, Slot};
+use crate::budget::Budget;
 
 pub struct Fleet {
     launcher: Launcher,
@@ -20,6 +21,7 @@ pub struct Fleet {
     first: u16,
     /// The main cluster's size, by which a node that starts now gets its share.
     size: Rc<Cell<u16>>,
+    shares: Rc<Shares>,
     slots: BTreeMap<Slot, Kept>,
     news: mpsc::UnboundedSender<News>,
     shutdown: CancellationToken,
@@ -30,10 +32,32 @@ struct Kept {
     keeper: JoinHandle<Result<()>>,
 }
 
+/// Divides the memory among all compute nodes, those of scaling groups and those that are draining included.
+struct Shares {
+    whole: Budget,
+    nodes: Cell<usize>,
+    bytes: watch::Sender<usize>,
+}
+
+impl Shares {
+    fn count(&self, more: isize) {
+        self.nodes.update(|nodes| nodes.saturating_add_signed(more));
+        self.bytes.send_replace(self.whole.compute_share(self.nodes.get()));
+    }
+}
+
 impl Fleet {
     pub fn new(launcher: Launcher, leaders: Vec<String>, first: u16, news: mpsc::UnboundedSender<News>) -> Self {
         let (size, slots, shutdown) = Default::default();
-        Self { launcher, leaders, first, size, slots, news, shutdown }
+        let (whole, nodes) = (launcher.whole, usize::from(first));
+        let bytes = watch::Sender::new(whole.compute_share(nodes));
+        let shares = Rc::new(Shares { whole, nodes: Cell::new(nodes), bytes });
+        Self { launcher, leaders, first, size, shares, slots, news, shutdown }
+    }
+
+    /// The memory that each compute node may use.
+    pub fn shares(&self) -> watch::Receiver<usize> {
+        self.shares.bytes.subscribe()
     }
 
     /// Starts the nodes that are missing, and has those with the highest indexes drain.
@@ -60,18 +84,21 @@ impl Fleet {
                 (Some(group), index) => format!("node {index} of scaling group {}", group.0),
             },
             command: Box::new(move || launcher.compute(slot, size.get(), &leaders)),
-            leader: None,
+            role: Role::Compute(self.shares()),
             news: self.news.clone(),
             dismissed: dismissed.clone(),
             shutdown: self.shutdown.clone(),
         };
-        let before = self.slots.remove(&slot);
+        let (before, shares) = (self.slots.remove(&slot), Rc::clone(&self.shares));
+        shares.count(1);
         let keeper = spawn_local(async move {
             // The slot's last node holds its folder until it has drained.
             if let Some(before) = before {
                 before.keeper.await.ok();
             }
-            keeper.run().await
+            let ended = keeper.run().await;
+            shares.count(-1);
+            ended
         });
         self.slots.insert(slot, Kept { dismissed, keeper });
     }

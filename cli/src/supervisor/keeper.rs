@@ -25,11 +25,18 @@ pub enum News {
     Ended(String),
 }
 
+/// What a child is told.
+pub enum Role {
+    /// Its index, and its orders once there are any.
+    Leader(u16, watch::Receiver<Option<Orders>>),
+    /// Its share of memory.
+    Compute(watch::Receiver<usize>),
+}
+
 pub struct Keeper {
     pub name: String,
     pub command: Box<dyn Fn() -> Result<Command>>,
-    /// For a leader: its index, and its orders once there are any.
-    pub leader: Option<(u16, watch::Receiver<Option<Orders>>)>,
+    pub role: Role,
     pub news: mpsc::UnboundedSender<News>,
     /// Asks the child to end, which may take as long as it drains.
     pub dismissed: CancellationToken,
@@ -66,21 +73,22 @@ impl Keeper {
 
     /// Never returns. A broken pipe means that the child has ended, which its exit status tells better.
     async fn converse(&self, lifeline: &mut Option<ChildStdin>, output: Option<ChildStdout>) -> String {
-        if let (Some((index, orders)), Some(lifeline), Some(output)) = (&self.leader, lifeline, output) {
-            let give_orders = async {
-                let orders = orders.clone().wait_for(Option::is_some).await?.clone();
-                anyhow::Ok(lifeline.write_all(format!("{}\n", serde_json::to_string(&orders)?).as_bytes()).await?)
-            };
-            let take_reports = async {
-                let mut lines = BufReader::new(output).lines();
-                while let Some(line) = lines.next_line().await? {
-                    self.news.send(News::Report(*index, serde_json::from_str(&line)?)).ok();
-                }
-                anyhow::Ok(())
-            };
-            tokio::try_join!(give_orders, take_reports).ok();
+        match (&self.role, lifeline, output) {
+            (Role::Leader(index, orders), Some(lifeline), Some(output)) => {
+                drop(tokio::try_join!(give_orders(orders.clone(), lifeline), self.take_reports(*index, output)));
+            }
+            (Role::Compute(shares), Some(lifeline), _) => drop(give_shares(shares.clone(), lifeline).await),
+            _ => {}
         }
         std::future::pending().await
+    }
+
+    async fn take_reports(&self, leader: u16, output: ChildStdout) -> Result<()> {
+        let mut lines = BufReader::new(output).lines();
+        while let Some(line) = lines.next_line().await? {
+            self.news.send(News::Report(leader, serde_json::from_str(&line)?)).ok();
+        }
+        Ok(())
     }
 
     async fn stop(&self, mut child: Child) -> Result<()> {
@@ -97,5 +105,18 @@ impl Keeper {
         // One that is still starting has no handler for the signal yet, and no exit code.
         ensure!(status?.code().is_none_or(|code| code == 0), "{} did not stop cleanly", self.name);
         Ok(())
+    }
+}
+
+async fn give_orders(mut orders: watch::Receiver<Option<Orders>>, lifeline: &mut ChildStdin) -> Result<()> {
+    let orders = orders.wait_for(Option::is_some).await?.clone();
+    Ok(lifeline.write_all(format!("{}\n", serde_json::to_string(&orders)?).as_bytes()).await?)
+}
+
+async fn give_shares(mut shares: watch::Receiver<usize>, lifeline: &mut ChildStdin) -> Result<()> {
+    loop {
+        let bytes = *shares.borrow_and_update();
+        lifeline.write_all(format!("{bytes}\n").as_bytes()).await?;
+        shares.changed().await?;
     }
 }

@@ -23,7 +23,7 @@ pub struct Launcher {
     args: StartArgs,
     log: LogArgs,
     dir: DataDir,
-    whole: Budget,
+    pub whole: Budget,
     program: PathBuf,
 }
 
@@ -72,7 +72,7 @@ impl Launcher {
         Ok(command)
     }
 
-    /// It gets the share of one node of `nodes`.
+    /// It starts with the share of one node of `nodes`.
     pub fn compute(&self, (group, index): Slot, nodes: u16, leaders: &[String]) -> Result<Command> {
         let flags = Flags(Vec::new())
             .with("join", leaders)

@@ -10,7 +10,7 @@ mod launcher;
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 pub use fleet::Fleet;
 pub use launcher::Launcher;
 use slipher_io::DirLock;
@@ -20,7 +20,7 @@ use tokio::task::{JoinHandle, spawn_local};
 use tokio_util::sync::CancellationToken;
 
 use self::child::{Orders, Report};
-use self::keeper::{Keeper, News};
+use self::keeper::{Keeper, News, Role};
 use crate::arguments::{LogArgs, StartArgs};
 use crate::budget::Budget;
 use crate::data_dir::DataDir;
@@ -78,19 +78,26 @@ impl Supervisor {
                 self.start_compute(bound.values().cloned().collect(), compute);
             }
         }
-        if count > 1 && !self.dir.three_leaders_mark().exists() {
-            slipher_io::write_atomic(&self.dir.three_leaders_mark(), &[])?;
-        }
+        self.mark_leaders()?;
         Ok(ready[&0])
+    }
+
+    /// Once two of three have a log, they may have committed, and the third must not found the cluster anew.
+    fn mark_leaders(&self) -> Result<()> {
+        let (mark, logs) = (self.dir.three_leaders_mark(), (0..3).filter(|&index| self.dir.has_log(index)).count());
+        match (mark.exists(), logs >= 2) {
+            (true, false) => {
+                bail!("at least two leaders in \"{}\" have lost their catalogs", self.dir.path().display())
+            }
+            (false, true) => Ok(slipher_io::write_atomic(&mark, &[])?),
+            _ => Ok(()),
+        }
     }
 
     /// Makes, once, what all the children share.
     fn prepare_data_dir(&self) -> Result<()> {
         self.dir.check_store(&self.args.node)?;
-        let (mark, has_log) =
-            (self.dir.three_leaders_mark(), |index: &u16| self.dir.leader(*index).join("catalog").exists());
-        let has_majority = !mark.exists() || (0..3).filter(has_log).count() >= 2;
-        ensure!(has_majority, "at least two leaders in \"{}\" have lost their catalogs", self.dir.path().display());
+        self.mark_leaders()?;
         secrets::cluster_secret(None, &self.dir, true)?;
         self.dir.certificate(&self.args.leading, &[self.args.node.listen.to_string()])?;
         if self.dir.is_new() {
@@ -106,7 +113,7 @@ impl Supervisor {
         let keeper = Keeper {
             name: format!("leader {index}"),
             command: Box::new(move || launcher.leader(index, port())),
-            leader: Some((index, self.orders.subscribe())),
+            role: Role::Leader(index, self.orders.subscribe()),
             news: self.news.0.clone(),
             dismissed: self.stop_leaders.clone(),
             shutdown: self.stop_leaders.clone(),

@@ -125,14 +125,13 @@ impl Store {
                 bail!(OBJECT_IN_USE, "the store \"{self}\" holds segments of an unknown cluster");
             }
             let stamp = Bytes::from(Format::STORE_STAMP.seal(cluster.as_bytes()));
-            match self.objects.put_opts(&path, stamp.clone().into(), PutMode::Create.into()).await {
-                // The first put won the race, and the second makes it durable in a folder.
-                Ok(_) => self.put(&path, stamp).await?,
-                Err(object_store::Error::AlreadyExists { .. }) => {}
-                Err(error) => return Err(self.failed("write", &path, error)),
-            }
+            self.create(&path, stamp).await?;
         }
         self.verify(cluster).await
+    }
+
+    pub async fn is_claimed(&self) -> Result<bool> {
+        Ok(self.get(&STAMP.into()).await?.is_some())
     }
 
     /// Checks that this is the store that `cluster` has claimed.
@@ -171,6 +170,11 @@ impl Store {
     /// Creates or replaces a blob. Its name may hold `/`. The caller seals it in its [`Format`].
     pub async fn put_blob(&self, name: &str, bytes: Bytes) -> Result<()> {
         self.put(&blob_path(name), bytes).await
+    }
+
+    /// Makes a blob unless it exists, and says whether it did. Of several that race, one wins.
+    pub async fn create_blob(&self, name: &str, bytes: Bytes) -> Result<bool> {
+        self.create(&blob_path(name), bytes).await
     }
 
     pub async fn get_blob(&self, name: &str) -> Result<Option<Bytes>> {
@@ -237,6 +241,16 @@ impl Store {
                 tokio::task::spawn_blocking(move || slipher_io::write_atomic(&file, &bytes)).await?
             }
             None => self.objects.put(path, bytes.into()).await.map(drop).map_err(|e| self.failed("write", path, e)),
+        }
+    }
+
+    async fn create(&self, path: &Path, bytes: Bytes) -> Result<bool> {
+        match self.objects.put_opts(path, bytes.clone().into(), PutMode::Create.into()).await {
+            // The first put won the race, and the second makes it durable.
+            Ok(_) if self.folder().is_some() => self.put(path, bytes).await.map(|()| true),
+            Ok(_) => Ok(true),
+            Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
+            Err(error) => Err(self.failed("write", path, error)),
         }
     }
 

@@ -62,18 +62,18 @@ impl Cache {
             return Ok(file.pieces(columns)?.into());
         }
         let key = OutlineKey::Pieces(file.id, columns.to_vec());
-        if let Some(Outline::Pieces(pieces)) = self.outlines.get(&key).await {
+        if let Some(Outline::Pieces(pieces)) = self.entries().outlines.get(&key).await {
             return Ok(pieces);
         }
         let (file, columns) = (Arc::clone(file), columns.to_vec());
         let pieces: Arc<[Piece]> = spawn_blocking(move || file.pieces(&columns)).await??.into();
-        self.outlines.insert(key, Outline::Pieces(Arc::clone(&pieces))).await;
+        self.entries().outlines.insert(key, Outline::Pieces(Arc::clone(&pieces))).await;
         Ok(pieces)
     }
 
     /// Starts to read those of the columns that the cache lacks.
     pub async fn blocks(self: Arc<Self>, file: Arc<File>, piece: Piece, wanted: Arc<[usize]>) -> FileBlocks {
-        let known_rows = match self.outlines.get(&OutlineKey::Rows(file.id, piece.bytes.start)).await {
+        let known_rows = match self.entries().outlines.get(&OutlineKey::Rows(file.id, piece.bytes.start)).await {
             Some(Outline::Rows(rows)) => Some(rows),
             _ => None,
         };
@@ -105,7 +105,7 @@ impl Cache {
     ) -> Option<Vec<Arc<Packed>>> {
         let mut blocks = Vec::new();
         for block in 0..rows?.div_ceil(piece.block_rows) {
-            blocks.push(self.columns.get(&block_key(file, piece, block, column)).await?);
+            blocks.push(self.entries().columns.get(&block_key(file, piece, block, column)).await?);
         }
         Some(blocks)
     }
@@ -136,6 +136,7 @@ impl FileBlocks {
                 columns.push(Arc::clone(&blocks[block]));
             } else if let Some(values) = read.next() {
                 self.cache
+                    .entries()
                     .columns
                     .insert(block_key(&self.file, &self.piece, block, *column), Arc::clone(&values))
                     .await;
@@ -143,7 +144,7 @@ impl FileBlocks {
             }
         }
         if self.reading.is_some() {
-            self.cache.columns.run_pending_tasks().await;
+            self.cache.entries().columns.run_pending_tasks().await;
         }
         self.rows_given += rows;
         Ok(Some((rows, columns)))
@@ -153,7 +154,7 @@ impl FileBlocks {
         let Some((_, task)) = self.reading.take() else { return Ok(()) };
         task.await??;
         let key = OutlineKey::Rows(self.file.id, self.piece.bytes.start);
-        self.cache.outlines.insert(key, Outline::Rows(*self.known_rows.get_or_insert(self.rows_given))).await;
+        self.cache.entries().outlines.insert(key, Outline::Rows(*self.known_rows.get_or_insert(self.rows_given))).await;
         Ok(())
     }
 }

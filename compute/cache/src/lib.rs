@@ -3,29 +3,24 @@
 //! Segments never change, so an entry is never stale and nothing is ever invalidated. An entry is one column of one
 //! block, a footer or a delete bitmap. Past the budget, those used least go; a query keeps the ones that it is working on.
 
+mod entries;
 mod files;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use entries::Entries;
 pub use files::{FileBlock, FileBlocks};
-use files::{Outline, OutlineKey};
+use parking_lot::RwLock;
 use slipher_catalog::{Column, ColumnId, RowId, Segment, SegmentId};
 use slipher_error::Result;
 use slipher_storage::{Bitmap, Block, SegmentReader, Store};
 use slipher_vector::{Packed, Selection, Vector, buckets, positions};
 
-/// What the cache itself spends on an entry.
-const ENTRY_BYTES: usize = 256;
-/// The part of the budget that is for footers, and the part that is for delete bitmaps.
-const FOOTER_SHARE: usize = 16;
-
 pub struct Cache {
     store: Store,
-    footers: moka::future::Cache<SegmentId, Arc<SegmentReader>>,
-    deletes: moka::future::Cache<SegmentId, Arc<Bitmap>>,
-    outlines: moka::future::Cache<OutlineKey, Outline>,
-    columns: moka::future::Cache<(SegmentId, usize, Content), Arc<Packed>>,
+    /// Replaced when the budget changes.
+    entries: RwLock<Arc<Entries>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -97,43 +92,33 @@ impl OpenSegment {
 
 impl Cache {
     pub fn new(store: Store, budget_bytes: usize) -> Arc<Self> {
-        let weight = |bytes: usize| u32::try_from(bytes + ENTRY_BYTES).unwrap_or(u32::MAX);
-        let for_footers = budget_bytes / FOOTER_SHARE;
-        let footers = moka::future::Cache::builder()
-            .max_capacity(for_footers as u64)
-            .weigher(move |_, reader: &Arc<SegmentReader>| weight(reader.memory()));
-        let deletes = moka::future::Cache::builder()
-            .max_capacity(for_footers as u64)
-            .weigher(move |_, rows: &Arc<Bitmap>| weight(rows.serialized_size()));
-        let outlines = moka::future::Cache::builder()
-            .max_capacity(for_footers as u64 / 4)
-            .weigher(move |_, outline: &Outline| weight(outline.memory()));
-        let columns = moka::future::Cache::builder()
-            .max_capacity((budget_bytes - 2 * for_footers - for_footers / 4) as u64)
-            .weigher(move |_, column: &Arc<Packed>| weight(column.memory()));
-        Arc::new(Self {
-            store,
-            footers: footers.build(),
-            deletes: deletes.build(),
-            outlines: outlines.build(),
-            columns: columns.build(),
-        })
+        Arc::new(Self { store, entries: RwLock::new(Arc::new(Entries::new(budget_bytes))) })
+    }
+
+    /// Keeps the entries that fit the new budget.
+    pub async fn resize(&self, budget_bytes: usize) {
+        let resized = Entries::new(budget_bytes);
+        resized.fill_from(&self.entries()).await;
+        let _freed_after_unlocking = std::mem::replace(&mut *self.entries.write(), Arc::new(resized));
+    }
+
+    fn entries(&self) -> Arc<Entries> {
+        Arc::clone(&self.entries.read())
     }
 
     pub fn used_bytes(&self) -> usize {
-        (self.footers.weighted_size()
-            + self.deletes.weighted_size()
-            + self.outlines.weighted_size()
-            + self.columns.weighted_size()) as usize
+        self.entries().used_bytes()
     }
 
     pub async fn open(&self, segment: &Segment) -> Result<Arc<OpenSegment>> {
         let open = async { SegmentReader::open(&self.store, segment).await.map(Arc::new) };
-        let reader = self.footers.try_get_with(segment.id, open).await.map_err(Arc::unwrap_or_clone)?;
+        let entries = self.entries();
+        let reader = entries.footers.try_get_with(segment.id, open).await.map_err(Arc::unwrap_or_clone)?;
         let mut deleted = None;
         if let Some(deletes) = &segment.deletes {
             let read = async { self.store.deleted_rows(segment).await.map(Arc::new) };
-            deleted = Some(Box::pin(self.deletes.try_get_with(deletes.id, read)).await.map_err(Arc::unwrap_or_clone)?);
+            deleted =
+                Some(Box::pin(entries.deletes.try_get_with(deletes.id, read)).await.map_err(Arc::unwrap_or_clone)?);
         }
         Ok(Arc::new(OpenSegment { id: segment.id, number: segment.number, reader, deleted }))
     }
@@ -185,13 +170,14 @@ impl Cache {
         key: (SegmentId, usize, Content),
         read: impl FnOnce() -> F,
     ) -> Result<Arc<Packed>> {
-        if let Some(column) = self.columns.get(&key).await {
+        let entries = self.entries();
+        if let Some(column) = entries.columns.get(&key).await {
             return Ok(column);
         }
         let load = async { Ok(Arc::new(Packed::narrow(read().await?))) };
-        let column = Box::pin(self.columns.try_get_with(key, load)).await.map_err(Arc::unwrap_or_clone);
+        let column = Box::pin(entries.columns.try_get_with(key, load)).await.map_err(Arc::unwrap_or_clone);
         // Evicts now, since a scan could otherwise run far past the budget before the next bookkeeping.
-        self.columns.run_pending_tasks().await;
+        entries.columns.run_pending_tasks().await;
         column
     }
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use datafusion::execution::TaskContext;
-use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::prelude::SessionConfig;
@@ -19,18 +18,8 @@ use slipher_proto::node::Usage;
 use slipher_rpc::Channels;
 use slipher_storage::Store;
 
-use crate::CpuRuntime;
 use crate::codec::StageCodec;
-
-/// What all running queries may reserve together. Clones share it, as the nodes of one process do.
-#[derive(Clone)]
-pub struct QueryMemory(Arc<FairSpillPool>);
-
-impl QueryMemory {
-    pub fn new(bytes: usize) -> Self {
-        Self(Arc::new(FairSpillPool::new(bytes)))
-    }
-}
+use crate::{CpuRuntime, QueryMemory};
 
 #[derive(Clone)]
 pub struct EngineConfig {
@@ -72,7 +61,7 @@ impl Engine {
         }
         std::fs::create_dir_all(&spill_dir).map_err(in_spill_dir)?;
         let runtime_env =
-            RuntimeEnvBuilder::new().with_memory_pool(memory.0).with_temp_file_path(&spill_dir).build_arc()?;
+            RuntimeEnvBuilder::new().with_memory_pool(Arc::new(memory)).with_temp_file_path(&spill_dir).build_arc()?;
         let cache = Cache::new(store.clone(), cache_bytes);
         Ok(Arc::new(Self {
             cpu,
@@ -83,6 +72,10 @@ impl Engine {
             cache,
             spill_dir: spill_dir.into(),
         }))
+    }
+
+    pub async fn resize_cache(&self, bytes: usize) {
+        self.cache.resize(bytes).await;
     }
 
     pub(crate) fn usage(&self, tasks: usize) -> Usage {

@@ -7,6 +7,7 @@ mod join;
 
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use actix::{Actor, Addr};
@@ -17,6 +18,8 @@ use slipher_io::DirLock;
 use slipher_proto::node::JoinRequest;
 use slipher_proto::node::probe_server::ProbeServer;
 use slipher_rpc::{Channels, Listener, Secret, Server};
+use tokio::sync::watch;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::actor::{Node, Pulse, Stop};
 use crate::join::Invitation;
@@ -35,7 +38,7 @@ pub struct NodeConfig {
     /// Where this host finds the cluster's store, if not where the leaders do.
     pub store: Option<String>,
     /// The budget of the column cache.
-    pub cache_bytes: usize,
+    pub cache_bytes: watch::Receiver<usize>,
     /// For a remote store.
     pub disk_cache_bytes: u64,
     pub zone: String,
@@ -51,13 +54,14 @@ pub struct NodeHandle {
     pulse: Pulse,
     actor: Addr<Node>,
     server: Server,
+    _cache_sizer: AbortOnDropHandle<()>,
     _data_dir: DirLock,
 }
 
 /// Starts the `Node` actor on the current arbiter, and returns once the node has joined. It waits for a leader for as
 /// long as none answers, and fails if one refuses it.
 pub async fn start(config: NodeConfig) -> Result<NodeHandle> {
-    let NodeConfig { data_dir, join, secret, listen, store, cache_bytes, memory, cpu, .. } = config;
+    let NodeConfig { data_dir, join, secret, listen, store, cache_bytes: mut cache_sizes, memory, cpu, .. } = config;
     let lock = DirLock::acquire(&data_dir)?;
     let channels = Channels::new(secret.clone());
     let listener = Listener::bind((listen, 0)).await?;
@@ -68,7 +72,9 @@ pub async fn start(config: NodeConfig) -> Result<NodeHandle> {
     let ip = if listen.is_unspecified() { invitation.caller_ip().parse().map_err(Error::internal)? } else { listen };
     let address = SocketAddr::new(ip, listener.address().port()).to_string();
     let spill_dir = data_dir.join("spill");
+    let cache_bytes = *cache_sizes.borrow_and_update();
     let engine = Engine::new(EngineConfig { cpu, channels: channels.clone(), store, cache_bytes, memory, spill_dir })?;
+    let cache_sizer = AbortOnDropHandle::new(actix::spawn(size_cache(Arc::clone(&engine), cache_sizes)));
     let (pid, zone, scaling_group) = (std::process::id(), config.zone, config.scaling_group);
     let mut membership = JoinRequest { node_id: None, address: address.clone(), pid, zone, scaling_group };
     let (id, leaders) = invitation.accept(&data_dir, &membership).await?;
@@ -79,7 +85,14 @@ pub async fn start(config: NodeConfig) -> Result<NodeHandle> {
     let pulse = Pulse { id, worker: Worker::new(engine, address), membership, draining: Default::default() };
     let server = listener.serve(pulse.worker.routes().add_service(ProbeServer::new(pulse.clone())), secret);
     let actor = Node::new(pulse.clone(), channels, join, leaders).start();
-    Ok(NodeHandle { pulse, actor, server, _data_dir: lock })
+    Ok(NodeHandle { pulse, actor, server, _cache_sizer: cache_sizer, _data_dir: lock })
+}
+
+async fn size_cache(engine: Arc<Engine>, mut sizes: watch::Receiver<usize>) {
+    while sizes.changed().await.is_ok() {
+        let bytes = *sizes.borrow_and_update();
+        engine.resize_cache(bytes).await;
+    }
 }
 
 impl NodeHandle {

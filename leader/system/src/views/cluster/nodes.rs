@@ -46,6 +46,9 @@ pub(super) static VIEW: Definition<NodeStatus> = Definition {
         column("query_bytes", BigInt, "Memory that running queries have reserved.", |node| {
             used(node, |usage| usage.query_bytes)
         }),
+        column("query_limit_bytes", BigInt, "Memory that running queries may reserve.", |node| {
+            used(node, |usage| usage.query_limit_bytes)
+        }),
         column("tasks", BigInt, "The parts of queries that it is running.", |node| used(node, |usage| usage.tasks)),
         column("flight_bytes_to_compute", BigInt, "Sent to compute nodes, in shuffles and broadcasts.", |node| {
             used(node, |usage| usage.flight_bytes_to_compute)
