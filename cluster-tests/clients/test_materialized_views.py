@@ -199,9 +199,10 @@ def test_a_group_shows_the_key_of_a_row_that_it_still_has(db, column, spellings)
     db.execute("create materialized view v as select distinct a, b from t")
     db.execute("set mv_enable_aqmv_for_session to on")
     for first, second in (spellings, reversed(spellings)):
+        db.execute(f"insert into t values (1, {first}, {second}), (2, {second}, {first}), (3, {first}, null)")
+        refresh(db, "v")
         for change in [
-            f"insert into t values (1, {first}, {second}), (2, {second}, {first}), (3, {first}, null);"
-            "refresh materialized view v; delete from t where id = 1",
+            "delete from t where id = 1",
             f"update t set a = {first}, b = {second} where id = 2",
             f"update t set a = {second} where id = 3",
             "delete from t",
@@ -258,6 +259,15 @@ def test_auto_refresh_follows_writers_and_fails_no_manual_refresh(busy, db):
     assert rows(db, 'select * from "By K"') == {(0, 190): 1, (1, 190): 1, (2, 190): 1}
     history = "select distinct refresh_type from sys_mv_refresh_history where mv_name = 'overall'"
     eventually(lambda: rows(db, history) == {("Auto",): 1})
+
+
+@pytest.mark.parametrize("zone", ["'Asia/Tokyo'", "9", "5.5", "'UTC-3'", "'JST'"])
+def test_auto_refresh_keeps_the_time_zone_in_which_the_view_was_made(db, zone):
+    db.execute(f"set timezone to {zone}; create table t (at timestamptz)")
+    db.execute("create materialized view v auto refresh yes as select at::date::text as day from t")
+    db.execute("insert into t values ('2024-01-01 23:00+00')")
+    eventually(lambda: rows(db, "select * from v"))
+    assert rows(db, "select * from v") == {("2024-01-02",): 1}
 
 
 def test_auto_refresh_recomputes_a_view_of_external_files(busy, db):

@@ -10,6 +10,7 @@ use slipher_consensus::{LockEntry, LockMode};
 use slipher_error::{Error, Result};
 use slipher_history::AUTO_REFRESH_LABEL;
 use slipher_parser::quote_identifier;
+use slipher_views::ViewSettings;
 
 use super::Job;
 use crate::Config;
@@ -76,7 +77,8 @@ fn would_wait(view: &Table, locks: &[LockEntry]) -> bool {
 async fn refresh(services: &Config, catalog: &Catalog, view: &Table) -> Result<()> {
     let schema = catalog.schema(view.schema).ok_or_else(|| Error::internal("a view has no schema"))?;
     let settings = [("query_group", AUTO_REFRESH_LABEL), ("enable_case_sensitive_identifier", "on")];
-    let settings = settings.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+    let ViewSettings(its_own) = catalog.resource(view.layout.id, "")?.map(|held| held.value).unwrap_or_default();
+    let settings = its_own.into_iter().chain(settings.map(|(name, value)| (name.into(), value.into()))).collect();
     let session = services.sessions.open_as(view.owner, schema.database, settings).await?;
     let name = format!("{}.{}", quote_identifier(&schema.name), quote_identifier(&view.layout.name));
     session.run(&format!("REFRESH MATERIALIZED VIEW {name}"), Vec::new()).await.map(drop)

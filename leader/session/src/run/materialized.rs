@@ -8,7 +8,7 @@ use slipher_catalog::{Catalog, Change, Freshness, Table, TableId};
 use slipher_error::{Error, Result, SqlState, err};
 use slipher_history::{AUTO_REFRESH_LABEL, ERROR_BYTES, RefreshRecord, RunningQuery, cut, now};
 use slipher_plan::{Plan, Slots};
-use slipher_views::{Step, View};
+use slipher_views::{Step, View, ViewSettings};
 
 use super::Scope;
 use crate::{Notice, Severity};
@@ -62,6 +62,7 @@ impl Scope {
                 let view = View::create(&mut table, &mut options, query, slots)?;
                 self.work.change(Change::CreateTable(*table), false)?;
                 self.work.change(self.draft()?.set_view_options(view.layout().id, options), false)?;
+                self.record_settings(view.layout().id)?;
                 self.write(view.layout().clone(), view.rows(slots), slots, record).await?;
                 self.advance(&view)?;
                 if !options.incremental {
@@ -80,6 +81,12 @@ impl Scope {
             }
         }
         Ok(tag)
+    }
+
+    fn record_settings(&mut self, view: TableId) -> Result<()> {
+        let current = |name: &str| Ok((name.to_owned(), self.settings.show(name)?.1));
+        let settings = ViewSettings(ViewSettings::NAMES.into_iter().map(current).collect::<Result<_>>()?);
+        self.work.change(self.draft()?.put_resource(view, "", &settings), false)
     }
 
     fn draft(&self) -> Result<&Catalog> {
