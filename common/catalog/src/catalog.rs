@@ -142,7 +142,7 @@ impl Catalog {
     }
 
     /// A table's segments, oldest first.
-    pub fn segments(&self, table: TableId) -> impl Iterator<Item = &Arc<Segment>> {
+    pub fn segments(&self, table: TableId) -> impl DoubleEndedIterator<Item = &Arc<Segment>> {
         self.rows.get(&table).into_iter().flat_map(|rows| rows.segments.values())
     }
 

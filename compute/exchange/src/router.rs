@@ -12,11 +12,14 @@ use crate::stage::Stage;
 /// Smaller batches are held back and joined, until they have this many rows or bytes.
 const ENOUGH_ROWS: usize = 4096;
 const ENOUGH_BYTES: usize = 1 << 20;
+/// Once one consumer has had this many rows, only bytes count: each message costs it and its client a wake-up.
+const BULK_ROWS: usize = 1 << 16;
 
 pub(crate) struct Router {
     shuffle: Option<Shuffle>,
     /// One for each consumer of a shuffle. Otherwise one for all.
     held: Vec<Held>,
+    rows: usize,
 }
 
 struct Shuffle {
@@ -42,11 +45,12 @@ impl Router {
             Routing::Shuffle(keys) if stage.consumers > 1 => Some(Shuffle::new(keys, stage)?),
             _ => None,
         };
-        Ok(Self { held: vec![Held::default(); if shuffle.is_some() { stage.consumers } else { 1 }], shuffle })
+        Ok(Self { held: vec![Held::default(); if shuffle.is_some() { stage.consumers } else { 1 }], shuffle, rows: 0 })
     }
 
     /// Takes in `batch`, and returns what is then large enough.
     pub fn add(&mut self, batch: RecordBatch) -> Result<Vec<Parcel>> {
+        self.rows += batch.num_rows();
         match &self.shuffle {
             None => self.held[0].push(batch),
             Some(shuffle) => {
@@ -56,7 +60,12 @@ impl Router {
                 }
             }
         }
-        self.release(|held| held.rows >= ENOUGH_ROWS || held.bytes >= ENOUGH_BYTES)
+        let enough_rows = if self.is_bulk() { BULK_ROWS } else { ENOUGH_ROWS };
+        self.release(|held| held.rows >= enough_rows || held.bytes >= ENOUGH_BYTES)
+    }
+
+    pub fn is_bulk(&self) -> bool {
+        self.shuffle.is_none() && self.rows > BULK_ROWS
     }
 
     /// Returns all that is held back.

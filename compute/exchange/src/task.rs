@@ -22,6 +22,9 @@ use crate::runtime::panic_error;
 use crate::stage::{Stage, StageExec};
 use crate::{Engine, Progress};
 
+/// How long a gather of many rows waits for more, before it sends what it has.
+const BULK_PATIENCE: std::time::Duration = std::time::Duration::from_millis(2);
+
 /// Starts when its first consumer asks for rows, and runs until none wants more or it is stopped.
 pub(crate) struct Task {
     pub stage: Arc<Stage>,
@@ -129,7 +132,11 @@ impl Producer {
         // A client or a LIMIT may be waiting for a gather's first rows, so it holds none back while it waits.
         let prompt = matches!(stage.routing, Routing::Gather { .. });
         loop {
-            let next = match batches.try_next().now_or_never() {
+            let ready = match router.is_bulk() {
+                true => tokio::time::timeout(BULK_PATIENCE, batches.try_next()).await.ok(),
+                false => batches.try_next().now_or_never(),
+            };
+            let next = match ready {
                 Some(next) => next,
                 None => {
                     if prompt {

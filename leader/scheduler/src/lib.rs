@@ -92,7 +92,10 @@ impl Actor for Scheduler {
     type Context = Context<Self>;
 
     fn started(&mut self, context: &mut Context<Self>) {
-        context.run_interval(self.config.pace, Self::tick);
+        context.run_later(self.config.pace / 10, |scheduler, context| {
+            scheduler.tick(context);
+            context.run_interval(scheduler.config.pace, Self::tick);
+        });
     }
 }
 

@@ -6,9 +6,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 
 use async_trait::async_trait;
-use slipher_catalog::{Segment, SegmentData};
+use slipher_catalog::{Catalog, Segment, SegmentData, Table};
 use slipher_error::{Result, SqlState};
 
 use super::Job;
@@ -22,6 +23,9 @@ const SMALL_BYTES: u64 = 4 << 20;
 /// The most that one rewrite takes: inline segments, and files.
 const MAX_INLINE: usize = 4096;
 const MAX_FILES: usize = 32;
+/// A scan pays a few microseconds for each segment, so this many small writes do not wait for the next round.
+const BURST: usize = 32;
+const LOOKS_PER_ROUND: u32 = 100;
 
 #[derive(Default)]
 pub(super) struct FlushWrites {
@@ -39,29 +43,54 @@ impl Job for FlushWrites {
         1
     }
 
+    /// After a pass over all tables, it spends the rest of the round looking for bursts of writes.
     async fn run(&self, services: &Config, term: u64) -> Result<()> {
-        let nodes = services.cluster.placement().nodes.len();
-        if nodes == 0 || services.catalog.current().version() == self.tidy_version.load(Ordering::Relaxed) {
-            return Ok(());
+        let (started, pause) = (Instant::now(), services.pace / LOOKS_PER_ROUND);
+        let version = services.catalog.current().version();
+        if version != self.tidy_version.load(Ordering::Relaxed) && flush(services, term, |_, _| true).await? {
+            self.tidy_version.store(version, Ordering::Relaxed);
         }
-        let snapshot = services.catalog.snapshot().await?;
-        let (catalog, mut tidy, mut outcome) = (snapshot.catalog(), true, Ok(()));
-        for table in catalog.tables() {
-            for inputs in groups(catalog.segments(table.layout.id), nodes) {
-                tidy = false;
-                match services.tables().compact(table, inputs, 0, Some(term)).await {
-                    // It gave way to a writer.
-                    Err(error) if error.state() == SqlState::SERIALIZATION_FAILURE => break,
-                    // One table's trouble holds up no other.
-                    rewritten => outcome = outcome.and(rewritten.map(drop)),
-                }
+        let mut seen = version;
+        while started.elapsed() + 2 * pause < services.pace {
+            tokio::time::sleep(pause).await;
+            let catalog = services.catalog.current();
+            let has_changed = std::mem::replace(&mut seen, catalog.version()) != catalog.version();
+            if has_changed && catalog.tables().any(|table| has_burst(&catalog, table)) {
+                flush(services, term, has_burst).await?;
             }
         }
-        if tidy {
-            self.tidy_version.store(catalog.version(), Ordering::Relaxed);
-        }
-        outcome
+        Ok(())
     }
+}
+
+fn has_burst(catalog: &Catalog, table: &Table) -> bool {
+    let newest = catalog.segments(table.layout.id).rev().take(2 * BURST);
+    newest.filter(|segment| matches!(segment.data, SegmentData::Inline(_))).count() >= BURST
+}
+
+/// Says whether the chosen tables had nothing to rewrite.
+async fn flush(services: &Config, term: u64, is_chosen: fn(&Catalog, &Table) -> bool) -> Result<bool> {
+    let nodes = services.cluster.placement().nodes.len();
+    if nodes == 0 {
+        return Ok(false);
+    }
+    let snapshot = services.catalog.snapshot().await?;
+    let (catalog, mut tidy, mut outcome) = (snapshot.catalog(), true, Ok(()));
+    for table in catalog.tables() {
+        if !is_chosen(catalog, table) {
+            continue;
+        }
+        for inputs in groups(catalog.segments(table.layout.id), nodes) {
+            tidy = false;
+            match services.tables().compact(table, inputs, 0, Some(term)).await {
+                // It gave way to a writer.
+                Err(error) if error.state() == SqlState::SERIALIZATION_FAILURE => break,
+                // One table's trouble holds up no other.
+                rewritten => outcome = outcome.and(rewritten.map(drop)),
+            }
+        }
+    }
+    outcome.map(|()| tidy)
 }
 
 /// The sets of a table's segments that should each be rewritten as one.
