@@ -5,6 +5,7 @@ import gzip
 import json
 import random
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Context, Decimal
 
 import fastavro
@@ -249,3 +250,39 @@ def test_schedules_start_runs(lake):
     eventually("both runs", lambda: sorted(lake.run(ran)) == [("c",), ("of_aws",)])
     assert lake.run("select * from lake.t, lake.aws") == [(1, 1)]
     assert lake.run("select distinct is_scheduled from sys_crawler_run where crawler_name = 'of_aws'") == [(True,)]
+
+
+def test_runs_at_once_take_turns(lake, cluster, database):
+    for number in range(50):
+        lake.write(f"t/n={number}/f", joined({"a": number}))
+
+    def run(_):
+        with cluster.connect(database) as connection:
+            connection.execute("run crawler c")
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(run, range(4)))
+    [(crawler,)] = lake.run("select crawler_id from sys_crawler where database_name = current_database()")
+    totals = "select count(*), sum(files_read), sum(partitions_added) from sys_crawler_run where crawler_id = %s"
+    assert lake.run(totals, crawler) == [(4, 50, 50)]
+    assert lake.run("select count(*) from lake.t") == [(50,)]
+
+
+def test_strings_stay_strings_in_a_column_that_becomes_super(lake):
+    lake.parquet("t/a", {"id": [1, 2], "x": ["123", "{odd"]})
+    lake.parquet("t/b", {"id": [3], "x": [[1]]})
+    crawl(lake)
+    assert lake.run("select json_serialize(x) from lake.t order by id") == [('"123"',), ('"{odd"',), ("[1]",)]
+
+
+def test_a_first_row_with_a_code_is_no_header(lake):
+    lake.write("t/a", "1,007\n2,8\n")
+    crawl(lake)
+    assert lake.run("select col0, col1 from lake.t order by 1") == [(1, "007"), (2, "8")]
+
+
+def test_an_empty_array_among_lines_has_no_rows(lake):
+    lake.write("t/a", "[]")
+    lake.write("t/b", joined({"id": 1}))
+    crawl(lake)
+    assert lake.run("select * from lake.t") == [(1,)]

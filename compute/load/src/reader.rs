@@ -122,6 +122,7 @@ impl Reader {
         if let Format::Text(format) = &mut self.format {
             format.adapt_to_table(all.len(), tolerance, pattern)?;
         }
+        self.conversion.keeps_strings = tolerance.widens_types;
         Ok(Self { sizes: Sizes::for_columns(all), tolerance, ..self })
     }
 

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array};
 use arrow::buffer::NullBuffer;
-use dates::DateStyle;
+pub use dates::DateStyle;
 use parking_lot::Mutex;
 use slipher_catalog::Column;
 use slipher_error::{Error, Result, bail, err};
@@ -40,6 +40,8 @@ pub struct Conversion {
     serialize: bool,
     /// Arrays may have any type that vectors are made from.
     pub is_compact: bool,
+    /// A typed column's strings go into SUPER as strings, whatever they spell.
+    pub keeps_strings: bool,
     pub remarks: Remarks,
 }
 
@@ -87,6 +89,7 @@ impl Conversion {
             has_untyped_numbers: matches!(options.format, FileFormat::Json | FileFormat::Avro),
             serialize: options.serialize_to_json,
             is_compact: false,
+            keeps_strings: false,
             remarks: Remarks::default(),
         })
     }

@@ -85,6 +85,7 @@ pub fn column(array: &ArrayRef, column: &Column, conversion: &Conversion, faults
     }
     let vector = match array.data_type() {
         DataType::Null => return Ok(new_null_array(&ty.arrow(), array.len())),
+        _ if ty == SqlType::Super && conversion.keeps_strings => documents(array),
         DataType::Dictionary(..) => return dictionary(array.as_dictionary(), column, conversion, faults),
         DataType::Utf8 => {
             return conversion.column(column, array.as_string::<i32>().iter().map(|f| f.map(str::as_bytes)), faults);

@@ -89,8 +89,9 @@ fn is_blank(row: &Row) -> bool {
     matches!(&row[..], [only] if only.trim_ascii().is_empty())
 }
 
+/// A code such as `007` is no word, and so no name.
 fn is_text(field: &[u8]) -> bool {
-    Shape::of_text(field) == Shape::TEXT
+    Shape::of_text(field) == Shape::TEXT && !field.trim_ascii().iter().all(u8::is_ascii_digit)
 }
 
 /// A header has a word above a column of other values, or else only words that are not among the values below.

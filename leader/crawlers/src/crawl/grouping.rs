@@ -62,5 +62,5 @@ fn are_alike(groups: &[Group]) -> bool {
 pub fn tables<'a>(location: &str, files: &'a [File], is_one: bool, known: &[ExternalTable]) -> Vec<Group<'a>> {
     let all = Group { location: location.to_owned(), depth: 0, files: files.iter().collect() };
     let known: Vec<_> = known.iter().map(|table| as_folder(&table.storage.location)).collect();
-    if is_one { vec![all] } else { all.split(&known) }
+    if is_one { vec![all] } else { all.split(&known).into_iter().filter(|table| !table.names().is_empty()).collect() }
 }

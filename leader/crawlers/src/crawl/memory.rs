@@ -130,7 +130,7 @@ impl Memory {
             *reads += u64::from(is_read);
             let (folder, name) = self.place(&file);
             self.seen.entry(folder).or_default().insert(name, (version, Arc::clone(&survey)));
-            if !survey.columns.is_empty() {
+            if !survey.columns.is_empty() || survey.dialect.format == FileFormat::Json {
                 files.push(File { url: file.place.to_string(), folders, survey });
             }
         }

@@ -49,7 +49,7 @@ pub async fn crawl(services: &Services, crawler: &Held<Crawler>, record: &mut Cr
         targets.push((location, files));
     }
     for (location, files) in &targets {
-        if files.is_empty() {
+        if files.iter().all(|file| file.survey.columns.is_empty()) {
             record.remarks.push(format!("no file at \"{location}\" holds data"));
             continue;
         }
