@@ -1,11 +1,10 @@
 """Queries of many kinds, on TPC-H's data, on real flight records, and on skewed, sparse and nullable keys."""
 
-import re
 from pathlib import Path
 
 import duckdb
 import tpch
-from suite import Query, Table, published_data
+from suite import Query, Table, named_queries, published_data
 
 EVENTS_PER_SCALE = 5_000_000
 
@@ -44,6 +43,4 @@ def generate(scale: float, parent: Path) -> list[Table]:
 
 
 def queries() -> list[Query]:
-    """Each follows a comment with its name."""
-    script = Path(__file__).with_suffix(".sql").read_text()
-    return [Query(name, text) for name, text in re.findall(r"^-- (\S+)\n(.*?);$", script, re.MULTILINE | re.DOTALL)]
+    return named_queries(Path(__file__).with_suffix(".sql"))

@@ -12,6 +12,7 @@ import adhoc
 import documents
 import tpcds
 import tpch
+import untuned
 from answers import Answer, difference
 from chart import speed_chart
 from engines import OTHER_PEERS, DuckDB, Engine, Slipher
@@ -20,7 +21,7 @@ from servers import CACHE, run_cluster, slipher_binary
 from suite import Query, Table
 
 RUNS = 3
-SUITES = {"tpch": tpch, "tpcds": tpcds, "adhoc": adhoc, "documents": documents}
+SUITES = {"tpch": tpch, "tpcds": tpcds, "adhoc": adhoc, "untuned": untuned, "documents": documents}
 
 
 def main() -> int:

@@ -1,6 +1,7 @@
 """What a benchmark consists of: tables, as Parquet files, and queries."""
 
 import json
+import re
 import subprocess
 import sys
 from dataclasses import dataclass, field
@@ -55,6 +56,12 @@ class Query:
     teardown: list[str] = field(default_factory=list)
     # Where DuckDB spells it differently. Its fastest spelling counts.
     for_duckdb: list[str] = field(default_factory=list)
+
+
+def named_queries(file: Path) -> list[Query]:
+    """Each follows a comment with its name."""
+    found = re.findall(r"^-- (\S+)\n(.*?);$", file.read_text(), re.MULTILINE | re.DOTALL)
+    return [Query(name, text) for name, text in found]
 
 
 def generate_tpc(benchmark: str, scale: float, parent: Path) -> Path:
