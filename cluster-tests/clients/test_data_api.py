@@ -5,6 +5,7 @@ import io
 import os
 import signal
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from aws_clients import access_key, aws_client, endpoint
@@ -162,6 +163,13 @@ def test_a_batch_is_one_transaction_unless_it_says_otherwise(api):
         assert api.rows("select n from t order by 1") == kept
 
 
+def test_a_result_s_columns_name_their_table(api):
+    api.run("create table t (a int not null, b int)")
+    columns = api.client.get_statement_result(Id=api.run("select a, b, a + 1 from t")["Id"])["ColumnMetadata"]
+    found = [(column["schemaName"], column["tableName"], column["nullable"]) for column in columns]
+    assert found == [("public", "t", 0), ("public", "t", 1), ("", "", 1)]
+
+
 def test_a_client_token_runs_a_statement_once(api):
     api.run("create table t (n int)")
     token = uuid.uuid4().hex
@@ -271,6 +279,17 @@ def test_any_leader_answers_and_results_outlive_a_crash():
         counted = first.start("select count(*) from numbers", ClientToken=token)
         assert second.start("select count(*) from numbers", ClientToken=token) == counted
         assert second.ended(counted)["Status"] == "FINISHED" and second.result(counted) == [[2000]]
+
+        first.run("create table once (n int)")
+        with ThreadPoolExecutor(2) as pool:
+            for n in range(10):
+                options = {"sql": f"insert into once values ({n})", "ClientToken": uuid.uuid4().hex}
+                racing = [pool.submit(api.start, **options) for api in (first, second)]
+                [statement] = {race.result() for race in racing}
+                first.ended(statement)
+        assert first.rows("select count(*) from once") == [[10]]
+        listed = first.client.list_statements(Status="ALL")["Statements"]
+        assert sum("into once" in it["QueryString"] for it in listed) == 10
 
         cancelled, lost = first.start(ENDLESS), first.start(ENDLESS)
         assert second.client.cancel_statement(Id=cancelled)["Status"]

@@ -2,6 +2,7 @@
 
 import psycopg
 import pytest
+from lake import Lake
 
 EVERY_LIST_OF_RELATIONS = {
     "pg_class": "relname",
@@ -97,7 +98,8 @@ def test_a_user_sees_only_what_it_has_a_privilege_on(cluster, database):
         assert column("select nspname from pg_namespace") == ["information_schema", "opened", "pg_catalog", "public"]
         assert [row[2] for row in connection.execute("show tables from schema opened")] == ["vis_shared"]
         assert column("select description from pg_description") == []
-        assert connection.execute("select proname, prosrc from pg_proc").fetchall() == [("callable", None)]
+        routines = connection.execute("select proname, prosrc from pg_proc where pronamespace <> 11")
+        assert routines.fetchall() == [("callable", None)]
         functions = f"obj_description({table}), pg_table_size({table}), pg_get_viewdef({view}), {table}::regclass"
         assert connection.execute(f"select {functions}").fetchall() == [(None, None, None, str(table))]
         with pytest.raises(psycopg.errors.UndefinedTable):
@@ -130,3 +132,63 @@ def test_a_table_s_last_writes_can_be_found(cluster, database):
             "select step_name, output_rows from sys_query_detail where table_id = 't'::regclass order by start_time, 1"
         )
         assert connection.execute(sql).fetchall() == [("insert", 2), ("delete", 1), ("insert", 1)]
+
+
+def test_external_tables_and_materialized_views_are_listed_where_redshift_lists_them(cluster, database):
+    with cluster.connect(database) as connection:
+        lake = Lake(cluster, connection)
+        lake.run("create table base (n int); create materialized view kept as select n from base")
+        lake.run(
+            "create external table lake.far (a bigint, b struct<sys:int>) partitioned by (c date) "
+            "stored as parquet location 'HERE/far/'"
+        )
+
+        def listed(view, columns):
+            return lake.run(
+                f"select table_name, {columns} from {view} where table_name in ('far', 'kept') order by 1, 2"
+            )
+
+        far = [("far", 1, "a", "bigint"), ("far", 2, "b", "super"), ("far", 3, "c", "date")]
+        kept, columns = [("kept", 1, "n", "integer")], "ordinal_position, column_name, data_type"
+        for prefix in ("svv_", "svv_all_"):
+            assert listed(f"{prefix}tables", "table_type") == [("far", "EXTERNAL TABLE"), ("kept", "VIEW")]
+            assert listed(f"{prefix}columns", columns) == far + kept
+        for prefix in ("information_schema.", "svv_redshift_"):
+            assert listed(f"{prefix}tables", "table_type") == [("kept", "VIEW")]
+            assert [row[:3] for row in listed(f"{prefix}columns", columns)] == [kept[0][:3]]
+        assert lake.run("select relname, relkind from pg_class where relname in ('far', 'kept')") == [("kept", "v")]
+        assert [row[2:4] for row in lake.run(f"show tables from schema {lake.name}")] == [("far", "EXTERNAL TABLE")]
+        assert [row[3] for row in lake.run("show columns from table lake.far")] == ["a", "b", "c"]
+
+
+ORDERS, VIEW = "shop.orders", "shop.large_orders"
+
+
+@pytest.mark.parametrize(
+    ("query", "origins"),
+    [
+        ("select total, id + 1, id, id as again from shop.orders", [(ORDERS, 4), None, (ORDERS, 1), (ORDERS, 1)]),
+        ("select distinct n from (select customer as n from shop.orders) order by 1 limit 1", [(ORDERS, 2)]),
+        ("select region, max(id) from shop.orders group by 1", [(ORDERS, 3), None]),
+        (
+            "with o as (select id, total from shop.orders) select a.total, b.id from o a, o b",
+            [(ORDERS, 4), (ORDERS, 1)],
+        ),
+        ("select total from shop.large_orders", [(VIEW, 2)]),
+        ("select total from shop.totals", [("shop.totals", 2)]),
+        ("select id from shop.orders union select id from shop.orders", [None]),
+        # These may be NULL, though their column is NOT NULL.
+        ("select id from shop.orders group by rollup (id)", [None]),
+        (
+            "select a.id, b.id, b.total from shop.orders a left join shop.orders b on false",
+            [(ORDERS, 1), None, (ORDERS, 4)],
+        ),
+        ("select (select id from shop.orders where false)", [None]),
+    ],
+)
+def test_a_result_names_the_columns_that_it_shows(cluster, shop, query, origins):
+    with cluster.connect(shop) as connection:
+        names = dict(connection.execute("select oid, oid::regclass::varchar from pg_class where oid > 0").fetchall())
+        result = connection.execute(query).pgresult
+        found = [(result.ftable(at), result.ftablecol(at)) for at in range(result.nfields)]
+        assert [(names[table], number) if table else None for table, number in found] == origins

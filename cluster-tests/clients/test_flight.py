@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 from adbc_driver_flightsql import DatabaseOptions
 from pyarrow import flight
+from samples import CREATE_EVERY_TYPE, EVERY_TYPE
 from servers import ADMIN, PASSWORD, PATIENCE_SECONDS
 from test_types import VALUES
 
@@ -47,6 +48,23 @@ def test_every_type_comes_back_from_a_table(cluster, database):
         rows(connection, insert, values)
         rows(connection, insert, [None] * len(types))
         assert rows(connection, "select * from t order by 1") == [values, (None,) * len(types)]
+
+
+def test_what_is_read_can_be_ingested_again(cluster, database):
+    with connect(cluster, database) as connection, connection.cursor() as cursor:
+        cursor.execute(CREATE_EVERY_TYPE)
+        cursor.execute(f"insert into every_type values ({', '.join(it.literal() for it in EVERY_TYPE)})")
+        cursor.execute("select * from every_type")
+        cursor.adbc_ingest("every_type", cursor.fetch_arrow_table(), mode="append")
+    with cluster.connect(database) as connection:
+        first, second = connection.execute("select * from every_type").fetchall()
+    assert first == second
+
+
+def test_a_wide_arrow_decimal_with_few_digits_is_taken(cluster):
+    with connect(cluster) as connection:
+        given = pa.record_batch({"0": pa.array([Decimal("1.50")], pa.decimal256(20, 2))})
+        assert rows(connection, "select ?", given) == [(Decimal("1.50"),)]
 
 
 def test_parameters_keep_their_own_types(cluster, database):

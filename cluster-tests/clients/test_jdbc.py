@@ -68,3 +68,8 @@ def test_database_metadata(printed, shop, run):
     assert {("numeric",), ("super",)} <= set(rows("types"))
     assert rows("own types") == []
     assert rows("limits")[0][0] == "127"
+
+
+def test_result_columns_have_their_tables_and_nullability(printed):
+    no_nulls, nullable, unknown = "012"
+    assert printed["origin"] == [("orders", "id", no_nulls), ("orders", "total", nullable), ("", "", unknown)]

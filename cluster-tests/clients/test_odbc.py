@@ -48,6 +48,13 @@ def test_keys_and_routines(cursor):
     assert [row.column_name for row in cursor.primaryKeys(schema="shop", table="customers")] == ["region", "id"]
     indexed = cursor.statistics(schema="shop", table="orders")
     assert [(row.index_name, row.column_name) for row in indexed] == [("orders_pkey", "id")]
-    # From a server of this version, the driver looks for foreign keys among the triggers.
-    assert cursor.foreignKeys(foreignSchema="shop", foreignTable="orders").fetchall() == []
     assert sorted(row.procedure_name for row in cursor.procedures(schema="shop")) == ["f_gross", "restock"]
+
+
+@pytest.mark.parametrize(
+    "side", [{"foreignSchema": "shop", "foreignTable": "orders"}, {"schema": "shop", "table": "customers"}]
+)
+def test_foreign_keys(cursor, side):
+    keys = cursor.foreignKeys(**side).fetchall()
+    assert {(row.fk_name, row.fktable_name, row.pktable_name) for row in keys} == {("placed_by", "orders", "customers")}
+    assert [(row.fkcolumn_name, row.pkcolumn_name) for row in keys] == [("region", "region"), ("customer", "id")]

@@ -1,7 +1,7 @@
 """awswrangler, over redshift_connector, MinIO and the Data API."""
 
 import uuid
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import awswrangler as wr
@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import redshift_connector
 from aws_clients import access_key, endpoint
+from samples import SKETCH
 from servers import ADMIN, HOST, PASSWORD
 
 ROW = {
@@ -114,6 +115,23 @@ def test_the_other_types_reach_a_table_that_has_them(con, table, minio):
     )
     [(_, instant, *rest)] = rows(unloaded)
     assert (instant.replace(tzinfo=UTC), *rest) == (OTHERS["instant"][1], "ab", b"ab")
+
+
+@pytest.mark.parametrize(
+    ("ty", "value", "text", "selected"),
+    [
+        ("timetz", time(8, 30, tzinfo=UTC), "08:30:00+00", "c::varchar"),
+        ("interval year to month", "1 year 2 mons", "1 year 2 mons", "c::varchar"),
+        ("interval day to second", timedelta(days=3, seconds=5), "3 days 00:00:05", "c::varchar"),
+        ("hllsketch", SKETCH, SKETCH, "c"),
+    ],
+)
+def test_types_that_arrow_has_no_form_for_come_back_as_text(con, table, minio, ty, value, text, selected):
+    con.cursor().execute(f"create table {table} (c {ty})")
+    wr.redshift.to_sql(pd.DataFrame({"c": [value]}), con, table, "public")
+    wr.redshift.copy(pd.DataFrame({"c": [text]}), minio.url(f"{table}/in/"), con, table, "public")
+    assert rows(wr.redshift.read_sql_query(f"select {selected} from {table}", con)) == [(text,)] * 2
+    assert rows(wr.redshift.unload(f"select c from {table}", minio.url(f"{table}/out/"), con)) == [(text,)] * 2
 
 
 def test_nested_values_become_super(con, table, minio):

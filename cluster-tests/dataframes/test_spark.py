@@ -8,6 +8,8 @@ from decimal import Decimal
 
 import pytest
 from pyspark.sql import SparkSession
+from pyspark.sql.functions import from_json, lit
+from samples import SKETCH
 from servers import ADMIN, HOST, PASSWORD
 
 # Spark's type, Slipher's, a literal of Spark's, and the value in Python.
@@ -35,6 +37,13 @@ TYPES = [
     ("timestamp", "timestamptz", "'2021-06-09 08:30:00+00'", datetime(2021, 6, 9, 8, 30, tzinfo=UTC)),
 ]
 BYTES = ("binary", "varbyte", "x'00ff'", "00ff")
+#: The types that Spark's JDBC source has no name for. They travel as text.
+TEXTS = {
+    "timetz": "08:30:00+00",
+    "interval year to month": "1 year 2 mons",
+    "interval day to second": "3 days 04:05:06",
+    "hllsketch": SKETCH,
+}
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +97,9 @@ def test_filters_and_aggregates_run_in_slipher(spark, cluster):
             group by 1 order by 1"""
         assert sorted(map(tuple, found.collect())) == connection.execute(expected).fetchall()
         # Spark first sends the query for its columns alone, which returns no rows.
-        sent = """select max(returned_rows) from sys_query_history where query_text like 'SELECT %SUM(%WHERE%GROUP BY%'"""
+        sent = (
+            """select max(returned_rows) from sys_query_history where query_text like 'SELECT %SUM(%WHERE%GROUP BY%'"""
+        )
         assert connection.execute(sent).fetchall() == [(2,)]
         connection.execute("update sales set shop = %s where id = 7", ["it's C:\\new\\"])
     sales = spark.table("slipher.public.sales")
@@ -106,3 +117,31 @@ def test_every_type_goes_both_ways_through_parquet(spark, cluster):
         connection.execute(f"unload ('select * from through_files') to 'file://{folder}/out/' format parquet")
     assert stored == [tuple(value for *_, value in types), (None,) * len(types)]
     assert collected(spark.read.parquet(f"{folder}/out")) == collected(given)
+
+
+def test_the_other_types_go_both_ways_as_text(spark, cluster):
+    url, folder = f"jdbc:postgresql://{HOST}:{cluster.port}/dev", cluster.file_root / "texts"
+    login = {"user": ADMIN, "password": PASSWORD}
+    given = spark.range(1).select(*(lit(text).alias(f"c{at}") for at, text in enumerate(TEXTS.values())))
+    given.write.parquet(f"{folder}/in")
+    with cluster.connect() as connection:
+        connection.execute(f"create table as_text ({', '.join(f'c{at} {ty}' for at, ty in enumerate(TEXTS))})")
+        connection.execute(f"copy as_text from 'file://{folder}/in/' format parquet")
+        connection.execute(f"unload ('select * from as_text') to 'file://{folder}/out/' format parquet")
+    assert collected(spark.read.parquet(f"{folder}/out")) == collected(given)
+    texts = ", ".join(f"{name}::varchar(max)" for name in given.columns)
+    assert collected(spark.read.jdbc(url, f"(select {texts} from as_text) t", properties=login)) == collected(given)
+
+
+def test_nested_values_become_super_and_come_back_as_json(spark, cluster):
+    url, folder = f"jdbc:postgresql://{HOST}:{cluster.port}/dev", cluster.file_root / "nested"
+    given = spark.sql("select named_struct('tags', array('a', 'é'), 'sizes', map('s', 1)) as c0")
+    given.write.parquet(f"{folder}/in")
+    with cluster.connect() as connection:
+        connection.execute("create table nested (c0 super)")
+        connection.execute(f"copy nested from 'file://{folder}/in/' format parquet serializetojson")
+        connection.execute(f"unload ('select * from nested') to 'file://{folder}/out/' format parquet")
+    query = "(select json_serialize(c0) as c0 from nested) t"
+    through_jdbc = spark.read.jdbc(url, query, properties={"user": ADMIN, "password": PASSWORD})
+    for found in (spark.read.parquet(f"{folder}/out"), through_jdbc):
+        assert found.select(from_json("c0", given.schema["c0"].dataType)).collect() == given.collect()

@@ -23,6 +23,7 @@ public class Probe {
     public static void main(String[] args) throws SQLException {
         try (Connection empty = DriverManager.getConnection(args[0]); Connection shop = DriverManager.getConnection(args[1])) {
             roundTrip(empty, args[2], args[3]);
+            printOrigins(shop);
             for (int run = 0; run < EXECUTIONS; run++) {
                 describe(shop.getMetaData(), "run" + run + " ");
             }
@@ -83,6 +84,16 @@ public class Probe {
             columns.isNullable(at);
             String size = columns.getPrecision(at) + "\t" + columns.getScale(at);
             System.out.println("type\t" + columns.getColumnName(at) + "\t" + columns.getColumnTypeName(at) + "\t" + size);
+        }
+    }
+
+    private static void printOrigins(Connection shop) throws SQLException {
+        try (PreparedStatement read = shop.prepareStatement("select id as n, total, id + 1 from shop.orders")) {
+            ResultSetMetaData columns = read.getMetaData();
+            for (int at = 1; at <= columns.getColumnCount(); at++) {
+                String name = ((org.postgresql.PGResultSetMetaData) columns).getBaseColumnName(at);
+                System.out.println("origin\t" + columns.getTableName(at) + "\t" + name + "\t" + columns.isNullable(at));
+            }
         }
     }
 

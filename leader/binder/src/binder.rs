@@ -36,6 +36,8 @@ pub struct Shared<'a> {
     pub recorded_external: std::cell::Cell<bool>,
     /// The declared types of the slots that hold external tables' nested values.
     pub nested: RefCell<std::collections::HashMap<Slot, slipher_catalog::ExternalType>>,
+    /// The relation and the position of the column that each slot was read from.
+    pub origins: RefCell<std::collections::HashMap<Slot, (slipher_catalog::TableId, usize)>>,
     notices: RefCell<Vec<String>>,
     pub temporary_schema: RefCell<Option<Schema>>,
 }
@@ -78,6 +80,7 @@ impl<'a> Shared<'a> {
             hidden: RefCell::default(),
             recorded_external: false.into(),
             nested: RefCell::default(),
+            origins: RefCell::default(),
             budget: Budget::new(text_bytes),
             temporary_schema: RefCell::default(),
             parameters: Vec::new(),

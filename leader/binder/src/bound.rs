@@ -85,6 +85,7 @@ pub enum Action {
 pub struct ResultColumn {
     pub name: String,
     pub ty: SqlType,
+    pub origin: Option<crate::Origin>,
 }
 
 /// The arguments of [`Catalog::require`](slipher_catalog::Catalog::require).

@@ -60,6 +60,11 @@ pub fn resolve(ty: &DataType) -> Result<SqlType> {
         T::Interval { fields: Some(Fields::YearToMonth), precision: None } => SqlType::IntervalYearToMonth,
         T::Interval { fields: Some(Fields::DayToSecond), precision: None | Some(6) } => SqlType::IntervalDayToSecond,
         T::Custom(name, modifiers) => named(&plain_name(name), modifiers)?,
+        _ if let Some((whole, _)) = with_fewer_digits(ty) => {
+            let error =
+                Error::not_supported(format_args!("type {}, outside a cast,", ty.to_string().to_ascii_lowercase()));
+            return Err(error.with_hint(format!("As on Redshift, a column keeps microseconds. Write {whole}.")));
+        }
         T::Array(_) => return Err(Error::not_supported("an array type")),
         other => return Err(Error::not_supported(format_args!("type {}", other.to_string().to_ascii_lowercase()))),
     })

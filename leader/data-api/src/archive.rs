@@ -7,7 +7,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use slipher_catalog::{NodeId, UserId};
-use slipher_error::{Error, Result};
+use slipher_error::{Error, Result, bail};
 use slipher_io::{Format, corrupted};
 use slipher_scheduler::{Config, Job};
 use slipher_storage::Store;
@@ -22,6 +22,8 @@ pub const LONGEST_RUN: i64 = 24 * HOUR;
 /// From a statement's end.
 pub const RETENTION: i64 = 24 * HOUR;
 const TOKEN_LIFE: i64 = PERIOD;
+/// Longer than a submission takes, and than leaders' clocks differ.
+const TOKEN_OVERLAP: i64 = HOUR / 6;
 
 pub struct Archive(pub Store);
 
@@ -37,6 +39,10 @@ fn period(time: i64) -> String {
     format!("{FOLDER}/{}", time / PERIOD)
 }
 
+fn record_name(owner: UserId, id: StatementId) -> String {
+    format!("{}/statements/{owner}/{id}", period(id.created()))
+}
+
 /// The earliest time at which a statement that is still kept can have been submitted.
 fn horizon(now: i64) -> i64 {
     now - LONGEST_RUN - RETENTION
@@ -44,11 +50,15 @@ fn horizon(now: i64) -> i64 {
 
 impl Archive {
     pub async fn put_record(&self, record: &Record) -> Result<()> {
-        self.put(&format!("{}/statements/{}/{}", period(record.id.created()), record.owner, record.id), record).await
+        self.put(&record_name(record.owner, record.id), record).await
+    }
+
+    pub async fn delete_record(&self, record: &Record) -> Result<()> {
+        self.0.delete_blob(&record_name(record.owner, record.id)).await
     }
 
     pub async fn record(&self, owner: UserId, id: StatementId) -> Result<Option<Record>> {
-        self.get(&format!("{}/statements/{owner}/{id}", period(id.created()))).await
+        self.get(&record_name(owner, id)).await
     }
 
     /// Newest first.
@@ -69,15 +79,31 @@ impl Archive {
         self.get_bytes(&format!("{}/results/{id}-{part}-{page}", period(id.created()))).await
     }
 
-    /// `digest` is of the user and the token.
-    pub async fn put_token(&self, digest: &str, used: &TokenUse) -> Result<()> {
-        self.put(&format!("{}/tokens/{digest}", period(used.statement.created())), used).await
+    /// Takes a token for a statement, or else gives the use that has it. `digest` is of the user and the token.
+    ///
+    /// Near the end of a period a rival may be in the next one, so that one's is taken first.
+    pub async fn claim_token(&self, digest: &str, wanted: &TokenUse) -> Result<Option<TokenUse>> {
+        let time = wanted.statement.created();
+        let sealed: Bytes = Format::DATA_API.seal(&serde_json::to_vec(wanted).map_err(Error::internal)?).into();
+        for index in (time / PERIOD..=(time + TOKEN_OVERLAP) / PERIOD).rev() {
+            let name = format!("{}/tokens/{digest}", period(index * PERIOD));
+            if self.0.create_blob(&name, sealed.clone()).await? {
+                continue;
+            }
+            match self.get::<TokenUse>(&name).await? {
+                // The store's client repeated a write that had succeeded.
+                Some(used) if used.statement == wanted.statement => {}
+                Some(used) => return Ok(Some(used)),
+                None => bail!(OBJECT_IN_USE, "another request is taking this ClientToken. Try again"),
+            }
+        }
+        Ok(None)
     }
 
     pub async fn token(&self, digest: &str, now: i64) -> Result<Option<TokenUse>> {
         let [this, last] = [now, now - PERIOD].map(|time| format!("{}/tokens/{digest}", period(time)));
         let (this, last) = tokio::try_join!(self.get::<TokenUse>(&this), self.get(&last))?;
-        Ok(this.or(last).filter(|used| now - used.statement.created() < TOKEN_LIFE))
+        Ok(last.into_iter().chain(this).find(|used| now - used.statement.created() < TOKEN_LIFE))
     }
 
     pub async fn put_beat(&self, node: NodeId, beat: &crate::leaders::Beat) -> Result<()> {
@@ -156,12 +182,24 @@ mod tests {
     use super::*;
 
     #[tokio::test]
+    async fn one_claim_gets_a_token_even_across_periods() {
+        let folder = tempfile::tempdir().unwrap();
+        let archive = Archive(Store::open_folder(folder.path()).unwrap());
+        for (token, offsets) in [("a", [0, 0]), ("b", [-1000, 0]), ("c", [0, -1000]), ("d", [-1000, -2000])] {
+            let [first, second] =
+                offsets.map(|offset| TokenUse { statement: StatementId::new(PERIOD + offset), request: String::new() });
+            assert!(archive.claim_token(token, &first).await.unwrap().is_none());
+            assert_eq!(archive.claim_token(token, &second).await.unwrap().unwrap().statement, first.statement);
+        }
+    }
+
+    #[tokio::test]
     async fn tokens_last_eight_hours_and_results_outlast_the_longest_run() {
         let folder = tempfile::tempdir().unwrap();
         let archive = Archive(Store::open_folder(folder.path()).unwrap());
         for start in [1000 * PERIOD, 2000 * PERIOD - 1000] {
             let id = StatementId::new(start);
-            archive.put_token("t", &TokenUse { statement: id, request: String::new() }).await.unwrap();
+            archive.claim_token("t", &TokenUse { statement: id, request: String::new() }).await.unwrap();
             assert!(archive.token("t", start + 8 * HOUR - 1).await.unwrap().is_some());
             assert!(archive.token("t", start + 8 * HOUR).await.unwrap().is_none());
 
@@ -169,6 +207,9 @@ mod tests {
             archive.expire(start + 48 * HOUR).await.unwrap();
             assert!(archive.page(id, 0, 0).await.unwrap().is_some());
             archive.expire(start + 56 * HOUR).await.unwrap();
+            assert!(archive.page(id, 0, 0).await.unwrap().is_none());
+            // A token may be in the next period too.
+            archive.expire(start + 64 * HOUR).await.unwrap();
             assert!(archive.0.list_blobs(FOLDER).await.unwrap().is_empty());
         }
     }

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 use slipher_metadata::{precision, type_name};
+use slipher_session::ResultColumn;
 use slipher_types::SqlType;
 
-/// Of a result's column, which may be NULL and belongs to no table.
-pub fn metadata(name: &str, ty: SqlType) -> Value {
+/// Of a column that may be NULL and belongs to no table.
+fn metadata(name: &str, ty: SqlType) -> Value {
     json!({
         "name": name,
         "label": name,
@@ -20,6 +21,13 @@ pub fn metadata(name: &str, ty: SqlType) -> Value {
         "schemaName": "",
         "tableName": "",
     })
+}
+
+pub fn of_result(ResultColumn { name, ty, origin }: &ResultColumn) -> Value {
+    let Some(origin) = origin else { return metadata(name, *ty) };
+    let own =
+        json!({ "nullable": i32::from(!origin.not_null), "schemaName": origin.schema, "tableName": origin.table });
+    crate::target::merged(metadata(name, *ty), own)
 }
 
 pub fn of_table(column: &slipher_metadata::Column) -> Value {

@@ -105,6 +105,11 @@ impl KeptSessions {
         }
     }
 
+    /// Ends a new session whose id no client was given.
+    pub fn forget(&mut self, id: SessionId) {
+        self.open.remove(&id);
+    }
+
     /// Closes the idle sessions whose time is up, or that `pg_terminate_backend` has named.
     pub fn expire(&mut self, now: i64) {
         let over = self.open.extract_if(.., |_, (kept, session)| {

@@ -22,11 +22,11 @@ pub async fn store(
     id: StatementId,
     part: usize,
 ) -> Result<(u64, ResultSet)> {
-    let columns: Vec<_> = stream.columns().iter().map(|column| (column.name.clone(), column.ty)).collect();
+    let columns = stream.columns().clone();
     let mut page =
         Page { format, style: Style { extra_float_digits: 3, ..stream.style() }, text: Vec::new(), bytes: 0 };
     if format == ResultFormat::Csv {
-        page.push(columns.iter().map(|(name, _)| (name.as_str().into(), SqlType::VARCHAR_MAX)))?;
+        page.push(columns.iter().map(|column| (column.name.as_str().into(), SqlType::VARCHAR_MAX)))?;
     }
     let (mut rows, mut pages) = (0, 0);
     while let Some(batch) = stream.try_next().await? {
@@ -36,11 +36,12 @@ pub async fn store(
                 archive.put_page(id, part, pages, &page.take()?).await?;
                 pages += 1;
             }
-            page.push(vectors.iter().zip(&columns).map(|(vector, (_, ty))| (vector.value(row), *ty)))?;
+            page.push(vectors.iter().zip(columns.iter()).map(|(vector, column)| (vector.value(row), column.ty)))?;
         }
         rows += batch.num_rows() as u64;
     }
     archive.put_page(id, part, pages, &page.take()?).await?;
+    let columns = columns.iter().map(crate::columns::of_result).collect();
     Ok((rows, ResultSet { columns, pages: pages + 1, bytes: page.bytes }))
 }
 

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use slipher_catalog::UserId;
-use slipher_types::SqlType;
 
 use crate::id::{SessionId, StatementId};
 use crate::leaders::Leader;
@@ -42,7 +41,8 @@ pub struct Part {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ResultSet {
-    pub columns: Vec<(String, SqlType)>,
+    /// As ColumnMetadata.
+    pub columns: Vec<Value>,
     pub pages: usize,
     pub bytes: usize,
 }

@@ -14,7 +14,7 @@ use crate::archive::RETENTION;
 use crate::id::StatementId;
 use crate::record::{Record, ResultFormat, Status};
 use crate::target::Target;
-use crate::{Api, columns, next_token, page_size, wrong_token};
+use crate::{Api, next_token, page_size, wrong_token};
 
 /// Between two looks at another leader's statement.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -100,8 +100,7 @@ impl Api {
             return Err(wrong_token());
         }
         let records = self.archive.page(record.id, at, page).await?.ok_or_else(unknown)?;
-        let columns: Vec<_> = result.columns.iter().map(|(name, ty)| columns::metadata(name, *ty)).collect();
-        let mut head = json!({ "ColumnMetadata": columns, "TotalNumRows": part.rows, "ResultFormat": format });
+        let mut head = json!({ "ColumnMetadata": result.columns, "TotalNumRows": part.rows, "ResultFormat": format });
         if page + 1 < result.pages {
             head["NextToken"] = (page + 1).to_string().into();
         }

@@ -67,8 +67,7 @@ impl Api {
         let _turn =
             self.token_locks[token.bytes().map(usize::from).sum::<usize>() % self.token_locks.len()].lock().await;
         match self.archive.token(&token, now()).await? {
-            Some(used) if used.request == request => Ok(used.statement),
-            Some(_) => Err(Fault::invalid("the ClientToken was already used for a different request")),
+            Some(used) => repeated(&used, &request),
             None => self.start(user, &input, written, batch, Some((token, request))).await,
         }
     }
@@ -115,19 +114,26 @@ impl Api {
             progress: Progress::new(Status::Started, id.created()),
             parts: written.iter().zip(&masked).map(part).collect(),
         };
-        if let Err(error) = self.store(&record, token).await {
-            session_id.inspect(|id| self.kept.lock().release(*id, now()));
-            return Err(error.into());
+        let stored = self.store(&record, token).await;
+        match session_id {
+            _ if matches!(stored, Ok(winner) if winner == id) => self.spawn(record, session, sqls, place),
+            Some(new) if input.session_id.is_none() => self.kept.lock().forget(new),
+            Some(taken) => self.kept.lock().release(taken, now()),
+            None => {}
         }
-        self.spawn(record, session, sqls, place);
-        Ok(id)
+        stored
     }
 
+    /// Gives the statement that is to run, which is another leader's if that took the token meanwhile.
+    ///
     /// The record goes first, so that a token always leads to one.
-    async fn store(&self, record: &Record, token: Option<(String, String)>) -> Result<(), Error> {
+    async fn store(&self, record: &Record, token: Option<(String, String)>) -> Result<StatementId, Fault> {
         self.archive.put_record(record).await?;
-        let Some((token, request)) = token else { return Ok(()) };
-        self.archive.put_token(&token, &TokenUse { statement: record.id, request }).await
+        let Some((token, request)) = token else { return Ok(record.id) };
+        let wanted = TokenUse { statement: record.id, request };
+        let Some(used) = self.archive.claim_token(&token, &wanted).await? else { return Ok(record.id) };
+        self.archive.delete_record(record).await?;
+        repeated(&used, &wanted.request)
     }
 
     async fn session_for(
@@ -176,6 +182,11 @@ impl Submission {
         };
         Err(Fault::invalid(problem))
     }
+}
+
+fn repeated(used: &TokenUse, request: &str) -> Result<StatementId, Fault> {
+    let other = || Fault::invalid("the ClientToken was already used for a different request");
+    (used.request == request).then_some(used.statement).ok_or_else(other)
 }
 
 fn with_parameters(written: &[String], parameters: &[Parameter]) -> Result<Vec<String>, Fault> {

@@ -102,7 +102,10 @@ pub fn sql_type(arrow: &DataType) -> Result<SqlType> {
         UInt16 | Int32 => SqlType::Integer,
         UInt32 | Int64 => SqlType::BigInt,
         UInt64 => SqlType::decimal(20, 0),
-        Decimal32(precision, scale) | Decimal64(precision, scale) | Decimal128(precision, scale)
+        Decimal32(precision, scale)
+        | Decimal64(precision, scale)
+        | Decimal128(precision, scale)
+        | Decimal256(precision, scale)
             if (1..=SqlType::MAX_PRECISION).contains(&precision)
                 && (0..=precision.min(SqlType::MAX_SCALE) as i8).contains(&scale) =>
         {

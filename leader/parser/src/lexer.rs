@@ -127,9 +127,6 @@ impl<'a> Lexer<'a> {
                 self.string()?
             }
             [b'b' | b'B' | b'x' | b'X', b'\'', ..] => return Err(Error::not_supported("a bit string literal")),
-            [b's' | b'S', b'y' | b'Y', b's' | b'S', b':', next, ..] if starts_word(*next) => {
-                return Err(Error::not_supported("a system-defined role"));
-            }
             [b'"', ..] => self.quoted_identifier()?,
             [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => self.number(),
             [b'$', b'0'..=b'9', ..] => Token::Placeholder(self.take_after_first(|byte| byte.is_ascii_digit()).into()),

@@ -47,7 +47,10 @@ pub(crate) struct TextTable(pub Vec<(String, Vec<String>)>);
 
 impl TextTable {
     pub fn columns(&self) -> Arc<[ResultColumn]> {
-        self.0.iter().map(|(name, _)| ResultColumn { name: name.clone(), ty: SqlType::VARCHAR_MAX }).collect()
+        self.0
+            .iter()
+            .map(|(name, _)| ResultColumn { name: name.clone(), ty: SqlType::VARCHAR_MAX, origin: None })
+            .collect()
     }
 }
 

@@ -59,7 +59,9 @@ impl State<'_> {
             slipher_binder::bind(slipher_parser::parse(&sql).ok()?.first()?, &context).ok()
         });
         let Action::Query { columns, .. } = bound?.action else { return None };
-        Some((1..).zip(columns).map(|(id, ResultColumn { name, ty })| Column::new(ColumnId(id), name, ty)).collect())
+        Some(
+            (1..).zip(columns).map(|(id, ResultColumn { name, ty, .. })| Column::new(ColumnId(id), name, ty)).collect(),
+        )
     }
 }
 

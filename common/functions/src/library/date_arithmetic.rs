@@ -130,7 +130,7 @@ fn scaled_months(call: &Call, row: Row) -> Result<(i128, i128)> {
     Ok((steps / STEPS, steps % STEPS * (i128::from(Interval::MICROS_PER_MONTH) / STEPS)))
 }
 
-fn not_held() -> Error {
+pub(super) fn not_held() -> Error {
     Error::not_supported(
         "an interval of both months and days, unless it is compared or added to a date or a timestamp,",
     )

@@ -13,6 +13,7 @@ use super::{
     text_literal,
 };
 use crate::Kernel;
+use crate::typing::intervals::{self, may_be_mixed};
 use crate::typing::{Operand, Param, case, coerce, compare, is_interval};
 
 pub(super) const FAMILY: Family = Family {
@@ -247,6 +248,16 @@ fn bind_field(args: &mut Arguments, kernel: &str) -> Result<Expr> {
         return Ok(apply("zone_field", [text_literal(part), value, text_literal(&zone)], SqlType::Double));
     }
     let (literal, part) = part(args)?;
+    let ty = match part {
+        _ if kernel == "date_part" => SqlType::Double,
+        DatePart::Epoch => SqlType::BigInt,
+        _ => SqlType::Integer,
+    };
+    let read = |value| apply(kernel, [literal.clone(), value], ty);
+    if args.peek(1).is_some_and(may_be_mixed) {
+        check_part(part, SqlType::IntervalDayToSecond)?;
+        return intervals::field(part, args.operand(1), read);
+    }
     let value = match args.ty(1) {
         Some(ty) if matches!(ty, Date | Time) || is_interval(ty) || (ty, part) == (TimestampTz, DatePart::Epoch) => {
             args.operand(1).resolve()?
@@ -254,11 +265,7 @@ fn bind_field(args: &mut Arguments, kernel: &str) -> Result<Expr> {
         _ => args.take(1, Param::Timestamp)?,
     };
     check_part(part, value.ty)?;
-    if kernel == "date_part" {
-        return Ok(apply(kernel, [literal, value], SqlType::Double));
-    }
-    let field =
-        apply(kernel, [literal, value], if part == DatePart::Epoch { SqlType::BigInt } else { SqlType::Integer });
+    let field = read(value);
     if args.ty(1) == Some(TimestampTz) { coerce(field.into(), SqlType::Double, args.env) } else { Ok(field) }
 }
 

@@ -17,6 +17,7 @@ const UNACCENTED: &str = "AAAAAACEEEEIIIINOOOOOOUUUUYaaaaaaceeeeiiiinoooooouuuuy
 
 pub(super) const FAMILY: Family = Family {
     functions: &[
+        super::age::FUNCTION,
         direct(
             "get_byte(bytes, index)",
             "One byte, counted from 0 at the left.",
@@ -53,7 +54,7 @@ pub(super) const FAMILY: Family = Family {
             Kernel::fallible(|call| call.strings(|row| row.text(0).chars().map(to_ascii).collect())),
         ),
     ],
-    kernels: &[],
+    kernels: super::age::KERNELS,
 };
 
 /// Finds the field of `bits` bits that the row's index names: its byte, and its mask in that byte.

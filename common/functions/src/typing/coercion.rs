@@ -67,6 +67,7 @@ fn relative_time(word: &str, env: &Environment) -> Option<i64> {
 }
 
 fn convert(expr: Expr, to: SqlType, mode: CastMode, env: &Environment) -> Result<Expr> {
+    let expr = super::age_as_text(&expr).filter(|_| to.is_text()).unwrap_or(expr);
     let from = expr.ty;
     if from == to {
         return Ok(expr);
@@ -100,6 +101,7 @@ fn depends_on(style: &Style, from: SqlType, to: SqlType) -> bool {
 /// A cast to VARCHAR with no length, or to TEXT: the length comes from the input.
 pub fn cast_to_text(operand: Operand, env: &Environment) -> Result<Expr> {
     let expr = operand.resolve()?;
+    let expr = super::age_as_text(&expr).unwrap_or(expr);
     let to = SqlType::Varchar(text_length(expr.ty)).collated(expr.ty.is_caseless());
     convert(expr, to, CastMode::Explicit, env)
 }

@@ -1,13 +1,13 @@
 //! Intervals of both months and days, which no type holds.
 //!
 //! An expression that may give one is typed as one of the two interval types, and fails with "not supported" if it is
-//! evaluated to such a value. Adding it to a timestamp and comparing it take it apart instead.
+//! evaluated to such a value. Adding it to a timestamp, comparing it and reading a field take it apart instead.
 
 use slipher_error::Result;
 use slipher_plan::Arithmetic::{Add, Subtract};
 use slipher_plan::{Expr, Op};
-use slipher_types::Interval;
 use slipher_types::SqlType::{self, IntervalDayToSecond, IntervalYearToMonth};
+use slipher_types::{DatePart, Interval};
 
 use super::arithmetic::node;
 use super::{Operand, interval, is_interval};
@@ -24,11 +24,28 @@ pub(super) fn mixed_sum(left: Expr, right: Expr) -> Expr {
     apply("mixed_interval", args, IntervalDayToSecond)
 }
 
-pub(super) fn may_be_mixed(operand: &Operand) -> bool {
+pub(crate) fn may_be_mixed(operand: &Operand) -> bool {
     match operand {
         Operand::Typed(expr) => is_interval(expr.ty) && has_both_parts(expr),
         other => matches!(other, Operand::MixedInterval(_)),
     }
+}
+
+/// `None` unless it is a call of `age`.
+pub fn age_as_text(expr: &Expr) -> Option<Expr> {
+    let is_age = matches!(&expr.op, Op::Call { kernel, .. } if kernel == "age");
+    is_age.then(|| apply("age_text", expr.args.clone(), SqlType::Varchar(64)))
+}
+
+/// A field of an interval, which `read` gets from the part that has it. The epoch is the sum of both parts'.
+pub(crate) fn field(part: DatePart, operand: Operand, read: impl Fn(Expr) -> Expr) -> Result<Expr> {
+    let Parts { months, micros } = Parts::of(operand)?;
+    if part != DatePart::Epoch {
+        return Ok(read(if part.months().is_some() { months } else { micros }));
+    }
+    let (months, micros) = (read(months), read(micros));
+    let ty = months.ty;
+    Ok(node(Add, months, micros, ty))
 }
 
 fn is_sum(expr: &Expr) -> bool {
@@ -38,7 +55,7 @@ fn is_sum(expr: &Expr) -> bool {
 fn has_both_parts(expr: &Expr) -> bool {
     match &expr.op {
         Op::Call { kernel, .. } if kernel == "mixed_interval" => true,
-        Op::Call { kernel, .. } => kernel == "scale_months",
+        Op::Call { kernel, .. } => kernel == "scale_months" || kernel == "age",
         _ => is_sum(expr) && expr.args.iter().any(has_both_parts),
     }
 }
@@ -56,6 +73,11 @@ impl Parts {
                 Operand::Typed(expr.clone()).check_repeatable(2, "interval arithmetic")?;
                 let months = apply("whole_months", expr.args.clone(), IntervalYearToMonth);
                 return Ok(Self { months, micros: apply("spilled_days", expr.args, IntervalDayToSecond) });
+            }
+            Op::Call { kernel, .. } if kernel == "age" => {
+                Operand::Typed(expr.clone()).check_repeatable(2, "age")?;
+                let months = apply("age_months", expr.args.clone(), IntervalYearToMonth);
+                return Ok(Self { months, micros: apply("age_micros", expr.args, IntervalDayToSecond) });
             }
             Op::Call { kernel, .. } if kernel == "mixed_interval" => Add,
             Op::Arithmetic(op) if is_sum(&expr) => *op,

@@ -15,7 +15,7 @@ pub fn parse(text: &[u8]) -> Result<String> {
 }
 
 /// The form that clients use with a server as old as 8.0: a backslash starts three octal digits.
-fn unescape(mut text: &[u8]) -> Option<Vec<u8>> {
+pub fn unescape(mut text: &[u8]) -> Option<Vec<u8>> {
     let mut bytes = Vec::with_capacity(text.len());
     loop {
         let (byte, rest) = match text {

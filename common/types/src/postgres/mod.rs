@@ -28,13 +28,15 @@ pub enum CatalogType {
     RegClass = 2205,
     RegType = 2206,
     RegProc = 24,
+    /// Held as its text, in the form with octal escapes.
+    Bytea = 17,
 }
 
 impl CatalogType {
     pub fn from_oid(oid: u32) -> Option<Self> {
         use CatalogType::*;
         let arrays = [SmallIntArray, IntegerArray, BigIntArray, OidArray, TextArray, AclArray];
-        let others = [SmallIntVector, OidVector, RegClass, RegType, RegProc];
+        let others = [SmallIntVector, OidVector, RegClass, RegType, RegProc, Bytea];
         arrays.into_iter().chain(others).find(|ty| ty.oid() == oid)
     }
 
@@ -49,7 +51,7 @@ impl CatalogType {
             Self::IntegerArray | Self::OidArray | Self::OidVector => Some(SqlType::Integer),
             Self::BigIntArray => Some(SqlType::BigInt),
             Self::TextArray | Self::AclArray => Some(SqlType::VARCHAR_MAX),
-            Self::RegClass | Self::RegType | Self::RegProc => None,
+            Self::RegClass | Self::RegType | Self::RegProc | Self::Bytea => None,
         }
     }
 
@@ -76,7 +78,7 @@ impl SqlType {
 
     /// `regclass` or its kin.
     pub fn is_reference(self) -> bool {
-        matches!(self, Self::Catalog(ty) if ty.element().is_none())
+        matches!(self, Self::Catalog(CatalogType::RegClass | CatalogType::RegType | CatalogType::RegProc))
     }
 }
 

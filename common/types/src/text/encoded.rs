@@ -15,7 +15,7 @@ pub(super) fn parse(text: &str, ty: SqlType) -> Result<Value> {
             parse_json(&mut held, text, Repeats::Refuse)?;
             Ok(if Document(&held).is_null() { Value::Null } else { Value::Text(held) })
         }
-        SqlType::Catalog(_) if ty.is_reference() => Err(invalid(text.as_bytes(), ty)),
+        SqlType::Catalog(_) if ty.element().is_none() => Err(invalid(text.as_bytes(), ty)),
         SqlType::Catalog(ty) => array::parse(text, ty).map(Value::Text),
         SqlType::HllSketch => sketch::parse(text).map(Value::Text),
         _ => fit_bytes(&parse_hex(text.strip_prefix("\\x").unwrap_or(text))?, ty, CastMode::Assignment).map(Into::into),

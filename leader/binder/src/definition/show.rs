@@ -95,7 +95,7 @@ impl<'a> Binder<'a> {
         let (name, ty) = (name.to_owned(), SqlType::VARCHAR_MAX);
         let plan =
             plans::values(vec![self.output(name.clone(), ty).field], vec![vec![Expr::literal(text.as_str(), ty)]]);
-        Action::Query { plan, columns: vec![ResultColumn { name, ty }] }
+        Action::Query { plan, columns: vec![ResultColumn { name, ty, origin: None }] }
     }
 }
 

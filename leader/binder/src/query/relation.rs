@@ -61,7 +61,9 @@ impl Binder<'_> {
             slipher_catalog::Relation::Table(table) => self.visible(table),
             slipher_catalog::Relation::View(view) => self.view(view)?,
         };
-        Ok(self.readable(relation, whole))
+        let readable = self.readable(relation, whole);
+        self.note_origins(relation.id(), &readable);
+        Ok(readable)
     }
 
     pub fn scan(&self, Table { layout, .. }: &Table) -> Relation {
@@ -84,7 +86,7 @@ impl Binder<'_> {
     pub fn system_view(&self, name: &str, SystemView { rows, columns }: SystemView) -> Result<Relation> {
         // Little enough that the columns of a large catalog can be read many times, but not thousands of times.
         self.shared.budget.spend(rows / 64)?;
-        let column = |(ResultColumn { name, ty }, cells)| {
+        let column = |(ResultColumn { name, ty, .. }, cells)| {
             let output = self.output(name, ty);
             ((output.field, cells), output)
         };

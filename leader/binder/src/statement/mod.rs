@@ -1,6 +1,7 @@
 //! Statements.
 
 mod administration;
+mod ages;
 mod copy;
 mod drop;
 mod identity;
@@ -94,9 +95,11 @@ impl<'a> Binder<'a> {
 
     fn query_statement(&mut self, query: &'a ast::Query) -> Result<Action> {
         let relation = self.whole_query(query)?;
-        let Relation { plan, columns } = self.serialized(relation)?;
-        let column = |Output { name, field, .. }| ResultColumn { name, ty: field.ty };
-        Ok(Action::Query { plan, columns: columns.into_iter().map(column).collect() })
+        let mut relation = self.serialized(relation)?;
+        ages::show_as_text(&mut relation);
+        let (origins, Relation { plan, columns }) = (self.origins(&relation), relation);
+        let column = |(Output { name, field, .. }, origin)| ResultColumn { name, ty: field.ty, origin };
+        Ok(Action::Query { plan, columns: columns.into_iter().zip(origins).map(column).collect() })
     }
 
     /// Binds a query that is not part of another.

@@ -38,6 +38,7 @@ pub fn call_columns(procedure: &Procedure) -> Vec<ResultColumn> {
     let column = |(argument, number): (&Argument, u32)| ResultColumn {
         name: argument.name.clone().unwrap_or_else(|| format!("column{number}")),
         ty: argument.ty,
+        origin: None,
     };
     procedure.outputs().zip(1..).map(column).collect()
 }
@@ -123,7 +124,8 @@ impl<'a> Binder<'a> {
     fn show_procedure(&self, name: &ProcedureName) -> Result<Action> {
         let procedure = self.owned_procedure(name)?;
         let schema = self.catalog().schema(procedure.schema).map_or("", |schema| &schema.name);
-        let column = ResultColumn { name: "Stored Procedure Definition".into(), ty: SqlType::VARCHAR_MAX };
+        let column =
+            ResultColumn { name: "Stored Procedure Definition".into(), ty: SqlType::VARCHAR_MAX, origin: None };
         let field = Field { slot: self.slot(&column.name), ty: column.ty };
         let text = Expr::literal(Value::Text(definition(schema, procedure)), column.ty);
         Ok(Action::Query { plan: plans::values(vec![field], vec![vec![text]]), columns: vec![column] })

@@ -207,7 +207,7 @@ impl Binder<'_> {
                 BoundOperation { relation: Some(copy.table.id), copy: Some(copy.options), ..bound }
             }
             CopyJobCommand::Show(_) | CopyJobCommand::List => {
-                let columns = JOB_COLUMNS.map(|(name, ty)| ResultColumn { name: name.into(), ty });
+                let columns = JOB_COLUMNS.map(|(name, ty)| ResultColumn { name: name.into(), ty, origin: None });
                 BoundOperation { columns: Some(columns.into()), writes: false, ..bound }
             }
             _ => bound,

@@ -43,7 +43,8 @@ impl Grammar<'_> {
 
     pub(super) fn team_name(&mut self, is_role: bool) -> Parsed<TeamName> {
         let name = self.identifier()?;
-        if is_role && name.value.to_ascii_lowercase().starts_with("sys:") {
+        let colon = if self.parser.peek_token_ref().token == Token::Char(':') { ":" } else { "" };
+        if is_role && (name.value.to_ascii_lowercase() + colon).starts_with("sys:") {
             return not_supported("a system-defined role");
         }
         Ok(TeamName { name, is_role })

@@ -45,7 +45,7 @@ impl Grammar<'_> {
         let lists_grants = name.ends_with("GRANTS");
         let grantee = if lists_grants && self.take("FOR") {
             let is_role = self.take("ROLE");
-            Some((self.identifier()?, is_role))
+            Some((self.team_name(is_role)?.name, is_role))
         } else if lists_grants && kind.is_none() {
             return self.expected("ON or FOR");
         } else {

@@ -6,6 +6,7 @@ use arrow::datatypes::ArrowNativeType;
 use bytes::{BufMut, BytesMut};
 use slipher_error::{Error, Result};
 use slipher_session::ResultColumn;
+use slipher_types::postgres::{CatalogType, bytea};
 use slipher_types::{SqlType, Style, text};
 
 use super::{EPOCH_DAYS, EPOCH_MICROS, Format, Formats, array, numeric};
@@ -110,6 +111,9 @@ impl Column {
             (Cells::Real(cells), _) => out.put_f32(cells[row]),
             (Cells::Double(cells), _) => out.put_f64(cells[row]),
             (Cells::Text(cells), SqlType::Varbyte(_)) => out.extend(hex::decode(cells.value(row)).unwrap_or_default()),
+            (Cells::Text(cells), SqlType::Catalog(CatalogType::Bytea)) => {
+                out.extend(bytea::unescape(cells.value(row).as_bytes()).unwrap_or_default())
+            }
             (Cells::Text(cells), SqlType::Catalog(ty)) if ty.element().is_some() => {
                 array::write(out, cells.value(row), ty)
             }

@@ -32,9 +32,10 @@ impl Output {
     }
 
     pub fn describe_rows(&mut self, columns: Option<&[ResultColumn]>, formats: &Formats) {
-        let field = |(at, ResultColumn { name, ty }): (usize, &ResultColumn)| {
+        let field = |(at, ResultColumn { name, ty, origin }): (usize, &ResultColumn)| {
             let (oid, size, modifier) = (oid::of(*ty), oid::size(*ty), oid::modifier(*ty));
-            FieldDescription::new(without_nul(name), 0, 0, oid, size, modifier, formats.get(at) as i16)
+            let (table, number) = origin.as_ref().map_or((0, 0), |it| (it.relation.0 as i32, it.number as i16));
+            FieldDescription::new(without_nul(name), table, number, oid, size, modifier, formats.get(at) as i16)
         };
         match columns {
             Some(columns) => self.send(RowDescription::new(columns.iter().enumerate().map(field).collect())),

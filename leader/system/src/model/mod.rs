@@ -26,7 +26,7 @@ use slipher_catalog::{
     Catalog, Database, DatabaseId, Object, ObjectId, Part, Privilege, Relation, Schema, SchemaId, TableId, UserId,
 };
 
-/// For a key's index, and a view's rule.
+/// For a key's index, and a view's rule. A foreign key's triggers add it once, twice and three times.
 pub const COMPANION: u32 = 1 << 29;
 /// For the table that holds a materialized view's rows.
 pub const STORAGE: u32 = 2 << 29;

@@ -1,10 +1,10 @@
 //! The catalogs of what Redshift does not have.
 
-use slipher_types::SqlType::{Boolean, Integer, Real, SmallInt};
+use slipher_types::SqlType::{Integer, Real};
 
-use super::{LETTER, OID};
+use super::OID;
 use crate::definition::Empty;
-use crate::views::{NAME, TEXT};
+use crate::views::NAME;
 
 pub(super) static COLLATIONS: Empty = Empty {
     name: "pg_collation",
@@ -22,26 +22,4 @@ pub(super) static INHERITANCE: Empty = Empty {
     name: "pg_inherits",
     doc: "Empty, as no table inherits from another.",
     columns: &[("inhrelid", OID), ("inhparent", OID), ("inhseqno", Integer)],
-};
-
-pub(super) static TRIGGERS: Empty = Empty {
-    name: "pg_trigger",
-    doc: "Empty, as there are no triggers.",
-    columns: &[
-        ("oid", OID),
-        ("tgrelid", OID),
-        ("tgname", NAME),
-        ("tgfoid", OID),
-        ("tgtype", SmallInt),
-        ("tgenabled", LETTER),
-        ("tgisinternal", Boolean),
-        ("tgisconstraint", Boolean),
-        ("tgconstraint", OID),
-        ("tgconstrname", NAME),
-        ("tgconstrrelid", OID),
-        ("tgdeferrable", Boolean),
-        ("tginitdeferred", Boolean),
-        ("tgnargs", SmallInt),
-        ("tgargs", TEXT),
-    ],
 };

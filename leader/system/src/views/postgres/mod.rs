@@ -12,6 +12,7 @@ mod roles;
 mod routines;
 mod settings;
 mod table_def;
+mod triggers;
 mod types;
 
 pub(crate) use namespaces::UTF8;
@@ -38,6 +39,7 @@ pub(super) static FAMILY: Family = Family::new(
         &constraints::INDEX,
         &constraints::INDEXES,
         &constraints::METHODS,
+        &triggers::VIEW,
         &dependencies::DEPENDENCIES,
         &dependencies::RULES,
         &description::VIEW,
@@ -55,7 +57,6 @@ pub(super) static FAMILY: Family = Family::new(
         &empty::COLLATIONS,
         &empty::ENUMS,
         &empty::INHERITANCE,
-        &empty::TRIGGERS,
     ],
 )
 .read_committed();

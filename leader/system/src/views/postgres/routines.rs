@@ -15,8 +15,8 @@ const PLPGSQL: u32 = 9001;
 
 pub(super) static ROUTINES: Definition<RoutineRow> = Definition {
     name: "pg_proc",
-    doc: "The functions and procedures that users have made. The built-in ones are not here.",
-    rows: |state| state.viewer().routine_rows(),
+    doc: "The functions and procedures that users have made. Of the built-in ones, only those of `pg_trigger` are here.",
+    rows: |state| [state.viewer().routine_rows(), super::triggers::functions(state)].concat(),
     columns: &[
         column("oid", OID, "The routine's id.", |(_, it)| int(it.oid)),
         column("proname", NAME, "Its name.", |(_, it)| text(&it.name)),
