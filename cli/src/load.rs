@@ -7,8 +7,8 @@ use futures::TryStreamExt;
 use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
 use slipher_load::{Inferred, Input, infer};
-use slipher_parser::{quote_identifier, quote_literal};
-use slipher_plan::{CopyOptions, FileFormat};
+use slipher_parser::quote_identifier;
+use slipher_plan::FileFormat;
 use tokio_util::io::ReaderStream;
 
 use crate::arguments::LoadArgs;
@@ -38,11 +38,16 @@ pub async fn run(args: LoadArgs) -> Result<()> {
             let create = create_table(&table, &inferred);
             connection.execute(&format!("ROLLBACK; BEGIN; {create}")).await?;
             println!("{create};");
+            inferred.notes.iter().for_each(|note| eprintln!("NOTICE: {note}"));
             String::new()
         }
     };
-    let copy = format!("COPY {table}{columns} FROM STDIN {}", clauses(&inferred.options));
-    let rows = send(&connection, &copy, &args.path, bytes).await?;
+    let nulls = if inferred.options.format == FileFormat::Csv { " EMPTYASNULL" } else { "" };
+    let copy = format!("COPY {table}{columns} FROM STDIN {}{nulls}", inferred.clauses());
+    // This shows which delimiter was chosen, and how many lines are skipped.
+    println!("{copy};");
+    let sent = send(&connection, &copy, &args.path, bytes).await;
+    let rows = sent.with_context(|| format!("cannot load {}", args.path.display()))?;
     connection.execute("COMMIT").await?;
     println!("Loaded {rows} row{} into {table}", if rows == 1 { "" } else { "s" });
     Ok(())
@@ -87,24 +92,4 @@ fn column_list(inferred: &Inferred, existing: &[String], table: &str) -> Result<
         found.map(|column| quote_identifier(column)).with_context(|| format!("{table} has no column \"{name}\""))
     };
     Ok(format!(" ({})", names().map(column).collect::<Result<Vec<_>>>()?.join(", ")))
-}
-
-fn clauses(options: &CopyOptions) -> String {
-    let name = |option: &dyn std::fmt::Debug| format!("{option:?}").to_uppercase();
-    let mut clauses = vec![match options.format {
-        FileFormat::Json | FileFormat::Avro => format!("{} 'auto ignorecase'", name(&options.format)),
-        FileFormat::Parquet | FileFormat::Orc => format!("{} SERIALIZETOJSON", name(&options.format)),
-        _ => format!("CSV EMPTYASNULL IGNOREHEADER {}", options.ignore_header),
-    }];
-    if matches!(options.format, FileFormat::Csv | FileFormat::Json) {
-        clauses.push(format!("ENCODING {}", name(&options.encoding)));
-    }
-    clauses.extend(options.compression.map(|compression| name(&compression)));
-    let texts =
-        [("DELIMITER", &options.delimiter), ("DATEFORMAT", &options.date_format), ("TIMEFORMAT", &options.time_format)];
-    clauses
-        .extend(texts.iter().filter_map(|(option, text)| Some(format!("{option} {}", quote_literal(text.as_ref()?)))));
-    let flags = [("IGNOREBLANKLINES", options.ignore_blank_lines), ("STRIP_OUTER_ARRAY", options.strip_outer_array)];
-    clauses.extend(flags.iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| (*flag).to_owned()));
-    clauses.join(" ")
 }

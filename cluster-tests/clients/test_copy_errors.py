@@ -38,6 +38,12 @@ def test_maxerror_skips_fewer_rows_than_it_names(loader):
         assert loader.query("select pg_last_copy_count()") == [(2,)]
 
 
+def test_the_message_itself_names_the_option(loader):
+    with pytest.raises(psycopg.Error) as caught:
+        loader.copy(COLUMNS, "1|abcd|")
+    assert all(words in caught.value.diag.message_primary for words in ["line 1", '"s"', "abcd", "TRUNCATECOLUMNS"])
+
+
 def test_noload_only_checks(loader):
     assert loader.rows(COLUMNS, CONTENT, "noload maxerror 100") == []
     assert loader.query(ERRORS) == FAULTS

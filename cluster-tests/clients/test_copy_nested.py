@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 import fastavro
+import psycopg
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -178,6 +179,42 @@ def test_orc_timestamps_before_1970(loader):
         expected = [(epoch + timedelta(microseconds=n // 1000),) for n in nanos]
         assert loader.rows("t timestamp", load(nanos), "orc") == expected
     assert "0A000" in loader.error("t timestamp", load([-(10**18) - 1, 2 * 10**18]), "orc")
+
+
+def test_nested_orc_timestamps_keep_their_values(loader):
+    stamp = pa.timestamp("us")
+    written = ["1969-12-31 23:59:59.123456", "1901-01-02 03:04:05.5", "1955-06-07 08:09:10.001", "2024-01-02 03:04:05"]
+    ty = pa.struct([("all", pa.list_(stamp)), ("n", pa.int32()), ("by", pa.map_(pa.string(), stamp)), ("one", stamp)])
+
+    def document(values):
+        return {"all": [*values, None], "n": 1, "by": {"k": values[1]}, "one": values[2]}
+
+    instants, file = [datetime.fromisoformat(text) for text in written], loader.file()
+    orc.write_table(pa.table({"n": [1, 2], "doc": pa.array([document(instants), None], ty), "t": instants[:2]}), file)
+    first, second = loader.rows("n int, doc super, t timestamp", file, "orc")
+    assert (json.loads(first[1]), first[2], second) == (document(written), instants[0], (2, None, instants[1]))
+
+
+@pytest.mark.parametrize("ty", ["int", "date", "timetz", "float", "decimal(38,2)", "varbyte", "super", "varchar"])
+def test_parquet_strings_that_are_all_null_load_into_any_type(loader, ty):
+    file = loader.file()
+    pq.write_table(pa.table({"s": pa.array([None] * 3, pa.string())}), file)
+    assert loader.rows(f"s {ty}", file, "parquet") == [(None,)] * 3
+
+
+def test_a_library_that_gives_up_on_a_damaged_file_logs_no_panic(loader):
+    file = loader.file()
+    orc.write_table(pa.table({"n": range(9), "s": ["a", "bc", None] * 3}), file)
+    loader.copy("n bigint, s varchar", file, "orc")
+    whole, causes = file.read_bytes(), set()
+    for at in range(len(whole) - 120, len(whole)):
+        damaged = loader.file(whole[:at] + bytes([whole[at] ^ 6]) + whole[at + 1 :])
+        try:
+            loader.connection.execute(f"copy {loader.table} from 'file://{damaged}' orc noload")
+        except psycopg.Error as error:
+            causes.add((error.sqlstate, "its data is damaged" in str(error)))
+    assert ("22P04", True) in causes and ("XX000", False) not in causes
+    assert "panicked" not in loader.cluster.log()
 
 
 @pytest.mark.parametrize(("name", "write"), [("parquet", pq.write_table), ("orc", orc.write_table)])

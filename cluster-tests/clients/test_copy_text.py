@@ -142,9 +142,12 @@ def test_or_the_message_names_the_option_that_loads_it(loader, saved, words, opt
     [
         (SALES, CLEAN.replace(",", ", "), "csv", "a space after each delimiter"),
         (SALES, CLEAN + ",,\r\n,,\n", "csv", "2 row(s) held nothing but delimiters"),
+        (SALES, "\n  \n" + CLEAN, "csv fillrecord", "2 row(s) held nothing but delimiters or blanks"),
         (SALES, '1|"tea"|2024-03-14', "", "REMOVEQUOTES"),
         (SALES, "1,tea,01/02/2024\n2,tea,01/13/2024", "csv dateformat 'auto'", "1 ambiguous date(s)"),
         ("item varchar, sold_by varchar", "Item,Sold By\ntea,Ann", "csv", "IGNOREHEADER"),
+        ("item varchar, sold_by varchar", "Sales,\n,\nItem,Sold By\ntea,Ann", "csv", "IGNOREHEADER"),
+        (SALES, CLEAN.replace(",", ";"), "csv maxerror 9", "DELIMITER ';'"),
         ("a int, b int", "B,A\n1,2", "csv ignoreheader 1", "another order"),
     ],
 )
@@ -153,11 +156,23 @@ def test_what_may_have_been_misread_gets_a_notice(loader, columns, saved, option
     assert loader.said(words)
 
 
+def test_a_file_that_its_columns_would_take_wrongly_is_refused(loader):
+    words = "a varchar(20), b varchar(20)"
+    assert "DELIMITER ';'" in loader.error(words, "tea;Ann\ncake;Bob\n", "csv fillrecord")
+    assert loader.rows(words, "Lee, Ann\nRoe, Bob|x\n", "fillrecord") == [("Lee, Ann", ""), ("Roe, Bob", "x")]
+    assert "carriage return alone" in loader.error("a varchar", "tea\rcake\r", "csv")
+    assert "carriage return alone" in loader.error("a varchar(max)", gzip.compress(b"tea\r" * 999), "gzip")
+    assert loader.rows("a varchar", "tea\rcake\r\n") == [("tea\rcake",)]
+    assert "another order" in loader.error(PAIR, "s,n\ntea,1\n", "csv ignoreheader 1")
+
+
 def test_long_rows_and_bombs_are_refused(loader):
     assert "54000" in loader.error(PAIR, b"1|" + b"x" * (5 << 20), "truncatecolumns maxerror 10")
     assert "54000" in loader.error(PAIR, COMPRESSORS["zstd"](b"x" * (1 << 20)) * 5000, "zstd")
     bomb = COMPRESSORS["zstd"](b"x" * ((1 << 20) - 1) + b"\n") * 50_000
     assert "500 times" in loader.error(PAIR, bomb, "zstd ignoreheader 50000")
+    # Only the first 64 MB are there to be read.
+    assert "500 times" in loader.error(PAIR, bomb[: len(bomb) // 50_000 * 64] + b"x" * 100_000, "zstd ignoreheader 99")
 
 
 def test_files_from_postgresql(loader):

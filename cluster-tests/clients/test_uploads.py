@@ -4,7 +4,7 @@ import gzip
 import io
 import os
 import subprocess
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 
 import psycopg
@@ -133,3 +133,32 @@ def test_slipher_load_infers_a_table_or_adds_to_one(cluster, database, session, 
     assert slipher_load(cluster, database, tmp_path / "events.json").returncode == 0
     assert session.execute("select a, e.b.c[0]::int from events e").fetchall() == [(1, 2)]
     assert 'no column "note"' in slipher_load(cluster, database, more, "--table=t").stderr
+
+
+SOLD = [(1, date(2024, 3, 2)), (2, date(2024, 12, 31))]
+
+
+@pytest.mark.parametrize(
+    ("saved", "expected", "said"),
+    [
+        ("Sales\n\nid;sold;\n1;02.03.2024;\n2;31.12.2024;\n", SOLD, "IGNOREHEADER 3"),
+        ("id,sold\n1,3/2/2024\n2,12/31/2024\n", SOLD, "MM/DD/YYYY"),
+        ('{"id": 1, "sold": "2 Mar 2024"}\n{"id": 2, "sold": "31 Dec 2024"}', SOLD, "DD MON YYYY"),
+        ("id,sold\n1,2024/03/02 13:05\n", [(1, datetime.fromisoformat("2024-03-02 13:05"))], "TIMEFORMAT"),
+        ("id,sold\n1,02/03/2024\n", [(1, "02/03/2024")], "may be 'DD/MM/YYYY' or 'MM/DD/YYYY'"),
+        ("id,sold\n1,31/12/2024 10:00+02\n", [(1, "31/12/2024 10:00+02")], '"sold" is text'),
+        ("a,b\n2024-03-02,31/12/2024\n", [(date(2024, 3, 2), "31/12/2024")], "another column's are not"),
+        ("id;price\n1;1,50\n", [(1, "1,50")], '"price" is text, as "1,50"'),
+        ("id,n\n1,5\n2,6\nTotal,11\n", [("1", 5), ("2", 6), ("Total", 11)], '"id" is text, as "Total"'),
+        ("id,n\r1,5\r2,6\r", None, "carriage return alone"),
+        ('{"id": 1}\n\n{"id": NaN}\n', None, "line 3"),
+        ('// Sales\n{"id": 1}\n', None, "other text comes before its JSON"),
+    ],
+)
+def test_slipher_load_reads_a_file_as_saved_or_says_why_not(
+    cluster, database, session, tmp_path, saved, expected, said
+):
+    (tmp_path / "sales").write_bytes(saved.encode())
+    ran = slipher_load(cluster, database, tmp_path / "sales")
+    assert said in ran.stdout + ran.stderr
+    assert (session.execute("select * from sales order by 1").fetchall() if ran.returncode == 0 else None) == expected

@@ -62,6 +62,7 @@ impl Format {
             fill_record: options.fill_record,
             is_lenient,
             field_counts: crate::Handling::SetToNull,
+            expected_fields: None,
             skips_bad_rows: options.error_limit() > 1,
         }))
     }

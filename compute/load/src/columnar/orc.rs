@@ -3,10 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Date32Array, Int64Array, RecordBatch, RecordBatchOptions, StringArray};
-use arrow::datatypes::{
-    DataType, Decimal128Type, Field, Fields, Schema, SchemaRef, TimeUnit, TimestampMicrosecondType,
-};
+use arrow::array::{ArrayRef, Date32Array, Int64Array, StringArray};
+use arrow::datatypes::Fields;
 use orc_rust::array_decoder::NaiveStripeDecoder;
 use orc_rust::error::OrcError;
 use orc_rust::projection::ProjectionMask;
@@ -14,14 +12,13 @@ use orc_rust::reader::ChunkReader;
 use orc_rust::reader::metadata::{FileMetadata, read_metadata};
 use orc_rust::statistics::TypeStatistics;
 use orc_rust::stripe::{Stripe, StripeMetadata};
-use slipher_error::{Error, Result};
+use slipher_error::Result;
 
+use super::orc_timestamps::Timestamps;
 use super::{BATCH_ROWS, Group, Projection, Windows};
 use crate::reader::Sink;
 
 const FORMAT: &str = "ORC";
-/// How the library gives a timestamp of any year to the nanosecond.
-const NANOSECONDS: DataType = DataType::Decimal128(38, 9);
 
 pub(super) fn read<'a>(
     file: Windows,
@@ -34,19 +31,18 @@ pub(super) fn read<'a>(
     let root = metadata.root_data_type();
     let column_of = |field: usize| root.children()[field].data_type().column_index();
     let root_read = root.project(&ProjectionMask::roots(root, projection.wanted.iter().map(|&field| column_of(field))));
-    let wanted = || projection.wanted.iter().map(|&field| &fields[field]);
-    let (schema, schema_read) = (schema_with(wanted(), in_microseconds), schema_with(wanted(), |_| NANOSECONDS));
+    let wanted = projection.wanted.iter().map(|&field| (&fields[field], root.children()[field].data_type()));
+    let timestamps = Timestamps::new(wanted);
     let mut rows_before = 0u64;
     for info in metadata.stripe_metadatas() {
         if piece.contains(&info.offset().min(projection.input.file.bytes - 1)) {
             let mut batches = file.decode(FORMAT, || {
                 let stripe = Stripe::new(&mut file.clone(), &metadata, &root_read, info)?;
-                NaiveStripeDecoder::new(stripe, Arc::clone(&schema_read), BATCH_ROWS)
+                NaiveStripeDecoder::new(stripe, Arc::clone(&timestamps.schema_read), BATCH_ROWS)
             })?;
-            let ranges: Vec<_> = projection.wanted.iter().map(|&field| statistics(info, column_of(field))).collect();
             let mut done = 0;
             while let Some(batch) = file.decode(FORMAT, || batches.next().transpose())? {
-                projection.emit(&with_timestamps(&batch, &schema, &ranges)?, rows_before + done, sink)?;
+                projection.emit(&timestamps.corrected(&batch, info)?, rows_before + done, sink)?;
                 done += batch.num_rows() as u64;
             }
             if done != info.number_of_rows() {
@@ -91,71 +87,7 @@ fn describe(file: &Windows) -> Result<(FileMetadata, Fields)> {
     })
 }
 
-/// Replaces the types of timestamps.
-fn schema_with<'a>(fields: impl Iterator<Item = &'a Arc<Field>>, ty: fn(&Option<Arc<str>>) -> DataType) -> SchemaRef {
-    let retype = |field: &Arc<Field>| match field.data_type() {
-        DataType::Timestamp(_, zone) => Field::clone(field).with_data_type(ty(zone)),
-        _ => Field::clone(field),
-    };
-    Arc::new(Schema::new(fields.map(retype).collect::<Vec<_>>()))
-}
-
-fn in_microseconds(zone: &Option<Arc<str>>) -> DataType {
-    DataType::Timestamp(TimeUnit::Microsecond, zone.clone())
-}
-
-/// `statistics` are those of the batch's columns.
-fn with_timestamps(
-    batch: &RecordBatch,
-    schema: &SchemaRef,
-    statistics: &[Option<&TypeStatistics>],
-) -> Result<RecordBatch> {
-    let micros = |nanos: i128| nanos.div_euclid(1000).clamp(i64::MIN.into(), i64::MAX.into()) as i64;
-    let mut arrays = batch.columns().to_vec();
-    for ((array, field), statistics) in arrays.iter_mut().zip(schema.fields()).zip(statistics) {
-        let DataType::Timestamp(_, zone) = field.data_type() else { continue };
-        let instants = array.as_primitive::<Decimal128Type>().try_unary::<_, TimestampMicrosecondType, _>(|nanos| {
-            unwrapped(nanos, *statistics).map(micros).ok_or_else(|| {
-                Error::not_supported(format_args!(
-                    "reading ORC column \"{}\" to the nanosecond before 1970",
-                    field.name()
-                ))
-            })
-        });
-        *array = Arc::new(instants?.with_timezone_opt(zone.clone()));
-    }
-    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    Ok(RecordBatch::try_new_with_options(Arc::clone(schema), arrays, &options)?)
-}
-
-/// Arrow's writer gives an instant before 1970 a negative fraction, which the library reads as unsigned. That makes it
-/// later by a power of two, which depends on the zeros that end the fraction. `None` if several instants could be meant.
-fn unwrapped(nanos: i128, statistics: Option<&TypeStatistics>) -> Option<i128> {
-    const SECOND: i128 = 1_000_000_000;
-    /// Statistics are rounded, and may be in another zone.
-    const SLACK: i128 = 86_400 * SECOND;
-    let (least, greatest) = match statistics {
-        Some(TypeStatistics::Timestamp { min_utc, max_utc, .. }) => (*min_utc, *max_utc),
-        _ => (i64::MIN, i64::MAX),
-    };
-    if least > 0 || nanos % 1000 == 0 {
-        return Some(nanos);
-    }
-    let range = i128::from(least) * 1_000_000 - SLACK..i128::from(greatest) * 1_000_000 + SLACK;
-    let meant = |shift: u32, unit: i128| {
-        // The library has also taken a second off, unless it was the last one before 1970.
-        let shifted = nanos - (1 << shift);
-        let instant = if shifted > -SECOND { shifted } else { shifted + SECOND };
-        (instant < 0 && instant % unit == 0 && range.contains(&instant)).then_some(instant)
-    };
-    meant(64, 1000).or_else(|| match [meant(63, 100), meant(61, 1)] {
-        [None, None] => Some(nanos),
-        [Some(instant), None] | [None, Some(instant)] if !range.contains(&nanos) => Some(instant),
-        _ => None,
-    })
-}
-
-fn statistics(stripe: &StripeMetadata, column: usize) -> Option<&TypeStatistics> {
+pub(super) fn statistics(stripe: &StripeMetadata, column: usize) -> Option<&TypeStatistics> {
     stripe.column_statistics().get(column)?.type_statistics()
 }
 

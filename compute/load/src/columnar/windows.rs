@@ -4,7 +4,6 @@
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::io::{self, Read};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -14,6 +13,7 @@ use parquet::file::reader::{ChunkReader, Length};
 use slipher_error::{Error, err};
 
 use crate::files::Input;
+use crate::panics::unless_damaged;
 
 /// Over all columns, in S3.
 const READ_AHEAD_BYTES: usize = 8 << 20;
@@ -42,10 +42,10 @@ impl Windows {
 
     /// Runs a step of a library, which panics on some damaged files.
     pub fn decode<T, E: Display>(&self, format: &str, step: impl FnOnce() -> Result<T, E>) -> Result<T, Error> {
-        let cause = match catch_unwind(AssertUnwindSafe(step)) {
-            Ok(Ok(decoded)) => return Ok(decoded),
-            Ok(Err(cause)) => cause.to_string(),
-            Err(_) => "its data is damaged".into(),
+        let cause = match unless_damaged(step) {
+            Some(Ok(decoded)) => return Ok(decoded),
+            Some(Err(cause)) => cause.to_string(),
+            None => "its data is damaged".into(),
         };
         Err(self.0.failure.lock().clone().unwrap_or_else(|| self.invalid(format, cause)))
     }

@@ -34,16 +34,17 @@ pub fn columns(input: &Arc<Input>, start: &[u8], options: &mut CopyOptions, samp
     let first = (0..rows.len()).find(|&at| is_full(&rows[at]) && !is_padded_title(at));
     let header = first.filter(|&first| is_header(&rows[first], &rows[first + 1..]));
     // Without a header, only rows that cannot be data are titles.
-    let titles = || rows.iter().take_while(|row| row.len() != width).count();
+    let titles = || rows.iter().take_while(|row| row.len() != width && row[1..].iter().all(Vec::is_empty)).count();
     options.format = FileFormat::Csv;
     options.delimiter = Some(char::from(dialect.delimiter).into());
     options.ignore_header = header.map_or_else(titles, |header| header + 1) as u64;
     options.ignore_blank_lines = width > 1;
 
     let (mut shapes, mut spellings) = (vec![Shape::Unknown; width], vec![Spelling::default(); width]);
-    let mut sample = Sample::new(input, options, sample_bytes)?;
+    let (mut sample, mut widest) = (Sample::new(input, options, sample_bytes)?, 0);
     while let Some((text, _)) = sample.next_rows()? {
         for_each_row(&text, dialect, |fields| {
+            widest = widest.max(fields.iter().rposition(|field| !field.is_empty()).map_or(0, |last| last + 1));
             let columns = shapes.iter_mut().zip(&mut spellings).zip(fields);
             for ((shape, spelling), field) in columns.filter(|((_, spelling), _)| !spelling.is_settled()) {
                 let own = Shape::of_text(field);
@@ -51,6 +52,10 @@ pub fn columns(input: &Arc<Input>, start: &[u8], options: &mut CopyOptions, samp
                 shape.merge(own);
             }
         });
+    }
+    // COPY reports such a row itself, but an external table would drop its last values.
+    if sample_bytes == u64::MAX && widest > width {
+        bail!(BAD_COPY_FILE_FORMAT, "a row has {widest} fields, where most have {width}");
     }
     let name = |column: usize| header.map(|header| String::from_utf8_lossy(rows[header][column].trim_ascii()));
     let named = |(column, shape): (usize, Shape)| (name(column).unwrap_or_default().into_owned(), shape);

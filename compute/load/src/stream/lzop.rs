@@ -1,7 +1,8 @@
 //! The container that the `lzop` program writes: a header, and blocks of LZO1X with checksums.
 
 use std::io::{self, BufRead};
-use std::panic::catch_unwind;
+
+use crate::panics::unless_damaged;
 
 use super::BlockSource;
 
@@ -85,10 +86,9 @@ impl<R: BufRead> BlockSource for Lzop<R> {
         }
         *block = self.bytes(stored)?;
         if stored < size && size <= MAX_BLOCK_BYTES {
-            // The library panics on some damaged blocks.
             let packed = &block[..];
-            let plain = catch_unwind(|| lzokay_native::decompress_all(packed, Some(size)).ok());
-            *block = plain.ok().flatten().unwrap_or_default();
+            let plain = unless_damaged(|| lzokay_native::decompress_all(packed, Some(size)).ok());
+            *block = plain.flatten().unwrap_or_default();
         }
         let is_intact = block.len() == size
             && adler.is_none_or(|sum| sum == adler2::adler32_slice(block))

@@ -6,7 +6,7 @@ mod lzop;
 mod outer_array;
 
 use std::cell::Cell;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::rc::Rc;
 
 pub use outer_array::without_outer_array;
@@ -16,20 +16,28 @@ use slipher_plan::{Compression, TextEncoding};
 /// Data is taken for a compression bomb once it has expanded past this size, and by more than this factor.
 const BOMB_BYTES: u64 = 256 << 20;
 const BOMB_FACTOR: u64 = 500;
+/// Once so much has come out of a file, the rest is taken to expand alike, so that a bomb is refused early.
+const TELLING_BYTES: u64 = 32 << 20;
 /// What a reader takes from its source at a time.
 const BLOCK_BYTES: usize = 64 << 10;
 
-pub fn decoded(raw: Box<dyn Read>, compression: Option<Compression>, encoding: TextEncoding) -> Result<Box<dyn Read>> {
+/// `raw` has `stored` bytes.
+pub fn decoded(
+    raw: Box<dyn Read>,
+    stored: u64,
+    compression: Option<Compression>,
+    encoding: TextEncoding,
+) -> Result<Box<dyn Read>> {
     let Some(compression) = compression else { return Ok(encoding::as_utf8(raw, encoding)) };
     let consumed = Rc::new(Cell::new(0));
-    let raw = BufReader::with_capacity(BLOCK_BYTES, Counted { source: raw, bytes: Rc::clone(&consumed) });
+    let raw = Counted { source: BufReader::with_capacity(BLOCK_BYTES, raw), bytes: Rc::clone(&consumed) };
     let source: Box<dyn Read> = match compression {
         Compression::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(raw)),
         Compression::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(raw)),
         Compression::Lzop => Box::new(Blocks::new(lzop::Lzop::new(raw))),
         Compression::Zstd => Box::new(zstd::Decoder::with_buffer(raw)?),
     };
-    Ok(encoding::as_utf8(Box::new(Expanded { source, consumed, produced: 0 }), encoding))
+    Ok(encoding::as_utf8(Box::new(Expanded { source, stored, consumed, produced: 0 }), encoding))
 }
 
 /// By the mark at a file's start.
@@ -63,7 +71,7 @@ pub fn unreadable(cause: io::Error) -> Error {
 }
 
 struct Counted {
-    source: Box<dyn Read>,
+    source: BufReader<Box<dyn Read>>,
     bytes: Rc<Cell<u64>>,
 }
 
@@ -73,8 +81,20 @@ impl Read for Counted {
     }
 }
 
+impl BufRead for Counted {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        self.source.fill_buf()
+    }
+
+    fn consume(&mut self, bytes: usize) {
+        self.source.consume(bytes);
+        self.bytes.set(self.bytes.get() + bytes as u64);
+    }
+}
+
 struct Expanded {
     source: Box<dyn Read>,
+    stored: u64,
     consumed: Rc<Cell<u64>>,
     produced: u64,
 }
@@ -83,7 +103,10 @@ impl Read for Expanded {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.source.read(buffer)?;
         self.produced += read as u64;
-        check_expansion(self.consumed.get(), self.produced).map_err(io::Error::other)?;
+        if self.produced > TELLING_BYTES {
+            let factor = self.produced as f64 / self.consumed.get() as f64;
+            check_expansion(self.stored, (self.stored as f64 * factor) as u64).map_err(io::Error::other)?;
+        }
         Ok(read)
     }
 }

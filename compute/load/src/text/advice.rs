@@ -1,20 +1,26 @@
-//! Guesses at why a file does not load, or loads oddly. They only ever word a message, and never change what is loaded.
+//! Guesses at why a file does not load, or loads oddly. They word a message or refuse a file, and never change a value.
 
+use serde::de::IgnoredAny;
 use slipher_catalog::Column;
 use slipher_error::{Error, Result, SqlState, err};
 use slipher_plan::Remark;
 
 use super::cutter::count_lines;
-use super::delimited::{Dialect, Separation, for_each_row};
+use super::delimited::{Separation, for_each_row};
 use super::rows::Rows;
 use super::{Syntax, Text};
 use crate::{Reader, stream};
 
 pub const OUTER_ARRAY_HINT: &str = "If the rows are the elements of an array, add STRIP_OUTER_ARRAY.";
 pub const FILL_HINT: &str = "FILLRECORD loads rows that lack their last fields.";
+pub const ORDER_HINT: &str = "The header has the columns in another order, and fields load by position: list the \
+                              columns after the table's name, in the file's order.";
 const HEADER_HINT: &str = "If the file starts with a header or a title, skip those lines with IGNOREHEADER.";
 const NUL_HINT: &str = "No value can hold a NUL byte: remove those from the file.";
 const CSV_HINT: &str = "If the file quotes its fields, add the option CSV.";
+/// How many of a file's first rows are looked at for signs of a missing option.
+const FIRST_ROWS: usize = 20;
+const FIRST_BYTES: usize = 1024;
 
 /// For the start of a file.
 pub fn check_text(start: &[u8]) -> Result<()> {
@@ -54,31 +60,83 @@ fn lacks_quotes(format: &Text) -> bool {
     }
 }
 
+fn delimiter(format: &Text) -> Option<u8> {
+    match &format.syntax {
+        Syntax::Delimited(Separation::Plain(dialect)) => Some(dialect.delimiter),
+        Syntax::Delimited(Separation::Escaped(escaped)) => Some(escaped.delimiter[0]),
+        Syntax::FixedWidth(_) | Syntax::Json(_) | Syntax::Pattern(_) => None,
+    }
+}
+
+/// One that would split the row into the columns.
+fn other_delimiter(row: &[u8], own: u8, width: usize) -> Option<u8> {
+    b",;\t|".iter().copied().find(|&delimiter| {
+        let outside_quotes = row.split(|&byte| byte == b'"').step_by(2).flatten();
+        let count = outside_quotes.filter(|&&byte| byte == delimiter).count();
+        delimiter != own && count > 0 && (count + 1 == width || count == width)
+    })
+}
+
+fn delimiter_hint(other: u8, format: &Text) -> String {
+    match other {
+        b',' if lacks_quotes(format) => "The fields seem to be separated by commas: add the option CSV.".into(),
+        _ => format!("The fields seem to be separated by another character: add DELIMITER '{}'.", other.escape_ascii()),
+    }
+}
+
+/// One that all of a file's first rows have, where none has the `own`.
+fn missed_delimiter(start: &[u8], own: u8, width: usize) -> Option<u8> {
+    if width < 2 || start.contains(&own) {
+        return None;
+    }
+    let lines = || start.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty()).take(FIRST_ROWS);
+    let other = lines().find_map(|line| other_delimiter(line, own, width))?;
+    lines().all(|line| line.contains(&other)).then_some(other)
+}
+
+/// With the wrong delimiter, FILLRECORD would put each whole line in the first column. `start` is a file's first rows.
+pub fn hidden_by_filling(format: &Text, start: &[u8]) -> Option<Error> {
+    let own = delimiter(format).filter(|_| format.fill_record && !format.is_lenient)?;
+    missed_delimiter(start, own, format.width).map(|other| {
+        let hint = delimiter_hint(other, format);
+        err!(BAD_COPY_FILE_FORMAT, "no row has the delimiter '{}'", own.escape_ascii())
+            .with_hint(format!("{hint} If each line is one value, list only its column after the table's name."))
+    })
+}
+
+/// An external table fills in missing fields and skips others, and so would find rows in any file at all.
+pub fn foreign_to_table(format: &Text, start: &[u8]) -> Option<Error> {
+    let (width, own) = (format.expected_fields?, delimiter(format)?);
+    let first_bytes = &start[..start.len().min(FIRST_BYTES)];
+    let is_control = |byte: &&u8| matches!(byte, 0 | 4..=8 | 14..=26 | 28..=31) && **byte != own;
+    let controls = first_bytes.iter().filter(is_control).count();
+    let first_line = start.split(|&byte| byte == b'\n').next()?;
+    let is_object = first_line.starts_with(b"{\"") && serde_json::from_slice::<IgnoredAny>(first_line).is_ok();
+    let cause = if controls > 2 + first_bytes.len() / 32 && str::from_utf8(start).is_err() {
+        "is not text".into()
+    } else if is_object && (width > 1 || first_line.contains(&own)) {
+        "is JSON".into()
+    } else {
+        format!("seems to be separated by '{}'", missed_delimiter(start, own, width)?.escape_ascii())
+    };
+    let own = own.escape_ascii();
+    let error = err!(BAD_COPY_FILE_FORMAT, "the file {cause}, and the table has fields separated by '{own}'");
+    Some(error.with_detail("With column_count_mismatch_handling set, the table reads it all the same."))
+}
+
 /// For a row that did not split into the columns.
 pub fn row(error: Error, row: &[u8], format: &Text, may_be_header: bool) -> Error {
     let error = match count_lines(row.trim_ascii_end()) {
         more @ 1.. if format.skips_bad_rows => error.context(format_args!("a row of {} lines", more + 1)),
         _ => error,
     };
-    let own = match &format.syntax {
-        Syntax::Delimited(Separation::Plain(Dialect { delimiter, .. })) => *delimiter,
-        Syntax::Delimited(Separation::Escaped(escaped)) => escaped.delimiter[0],
-        Syntax::FixedWidth(_) | Syntax::Json(_) | Syntax::Pattern(_) => return error,
-    };
-    let fits = |delimiter: &&u8| {
-        let outside_quotes = row.split(|&byte| byte == b'"').step_by(2).flatten();
-        let count = outside_quotes.filter(|byte| byte == delimiter).count();
-        **delimiter != own && count > 0 && (count + 1 == format.width || count == format.width)
-    };
+    let Some(own) = delimiter(format) else { return error };
     if let Some(error) = lone_carriage_returns(row) {
         return error;
     }
-    let hint = match b",;\t|".iter().find(fits) {
+    let hint = match other_delimiter(row, own, format.width) {
         _ if row.starts_with(b"{\"") => "If the file is JSON, add FORMAT AS JSON 'auto'.".into(),
-        Some(b',') if lacks_quotes(format) => "The fields seem to be separated by commas: add the option CSV.".into(),
-        Some(&other) => {
-            format!("The fields seem to be separated by another character: add DELIMITER '{}'.", other.escape_ascii())
-        }
+        Some(other) => delimiter_hint(other, format),
         None if row.contains(&0) => NUL_HINT.into(),
         None if lacks_quotes(format) && row.contains(&b'"') => CSV_HINT.into(),
         None if may_be_header && error.hint() == Some(FILL_HINT) => format!("{HEADER_HINT} {FILL_HINT}"),
@@ -138,16 +196,18 @@ pub fn value(error: Error, value: &[u8], format: &Text, may_be_header: bool) -> 
     error.with_hint(hint)
 }
 
-/// Notes a header that has a column's name above another column.
-pub fn remark_on_header(reader: &Reader, format: &Text, header: &[u8]) {
-    let Syntax::Delimited(Separation::Plain(dialect)) = format.syntax else { return };
+/// Notes a header that has a column's name above another column, and says whether it did.
+pub fn remark_on_header(reader: &Reader, format: &Text, header: &[u8]) -> bool {
+    let Syntax::Delimited(Separation::Plain(dialect)) = format.syntax else { return false };
+    let mut is_reordered = false;
     for_each_row(header, dialect, |fields| {
         let is_misplaced = |(field, own): (&&[u8], &Column)| {
             !names(field, own) && reader.columns.iter().any(|other| names(field, other))
         };
-        let applies = !format.is_lenient && fields.iter().zip(&reader.columns).any(is_misplaced);
-        reader.conversion.remarks.add(Remark::HeaderInOtherOrder, applies.into());
+        is_reordered = !format.is_lenient && fields.iter().zip(&reader.columns).any(is_misplaced);
     });
+    reader.conversion.remarks.add(Remark::HeaderInOtherOrder, is_reordered.into());
+    is_reordered
 }
 
 /// Notes what the first row of a file shows about options that it may lack.
@@ -161,10 +221,14 @@ pub fn remark_on_first_row(reader: &Reader, format: &Text, text: &[u8], rows: &R
             let before = text.get(..span.start as usize).unwrap_or_default();
             rows.field(text, *span).starts_with(b" ") || before.ends_with(b" \"")
         });
+    // A title may come before it.
+    let has_header = rows.fields.chunks_exact(format.width).take(FIRST_ROWS).any(|spans| {
+        spans.iter().zip(&reader.columns).all(|(&span, own)| own.ty.is_text() && names(rows.field(text, span), own))
+    });
     let remarks = [
         (Remark::BlankAfterDelimiter, is_padded),
         (Remark::QuotesKept, lacks_quotes(format) && strings().any(|field| matches!(field, [b'"', .., b'"']))),
-        (Remark::HeaderLoaded, fields().all(|(field, column)| column.ty.is_text() && names(field, column))),
+        (Remark::HeaderLoaded, has_header),
     ];
     remarks.into_iter().for_each(|(remark, applies)| reader.conversion.remarks.add(remark, applies.into()));
 }

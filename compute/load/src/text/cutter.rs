@@ -25,6 +25,8 @@ pub struct Origin {
     lines: u64,
     /// Whether at most a header comes before the text.
     pub starts_file: bool,
+    /// Whether that header has a column's name above another column.
+    pub is_reordered: bool,
 }
 
 impl Origin {
@@ -64,6 +66,8 @@ pub struct Cutter {
     /// Starts where a row does. Once `at_end`, it ends with a line feed.
     buffer: Vec<u8>,
     at_end: bool,
+    /// Whether the text itself lacks the line feed that ends `buffer`.
+    is_unterminated: bool,
     origin: Origin,
     framing: Framing,
     sizes: Sizes,
@@ -79,8 +83,15 @@ impl Cutter {
         sizes: Sizes,
     ) -> Self {
         let step = (range.end - range.start + 64).min(sizes.part as u64) as usize;
-        let origin = Origin { input, offset: range.start, earlier_lines: Arc::default(), lines: 0, starts_file: false };
-        Self { source, step, buffer: Vec::new(), at_end: false, origin, framing, sizes }
+        let origin = Origin {
+            input,
+            offset: range.start,
+            earlier_lines: Arc::default(),
+            lines: 0,
+            starts_file: false,
+            is_reordered: false,
+        };
+        Self { source, step, buffer: Vec::new(), at_end: false, is_unterminated: false, origin, framing, sizes }
     }
 
     pub fn is_at_end(&self) -> bool {
@@ -103,6 +114,7 @@ impl Cutter {
         buffer.truncate(filled);
         if self.at_end && buffer.last().is_some_and(|&last| last != b'\n') {
             buffer.push(b'\n');
+            self.is_unterminated = true;
         }
         (self.buffer, self.step) = (buffer, self.sizes.part.min(self.step * 8));
         Ok(())
@@ -115,10 +127,23 @@ impl Cutter {
         Ok(length)
     }
 
+    /// Lines that end with a carriage return alone would be one row, which a single column would even accept.
+    fn check_line_ends(&mut self) -> Result<()> {
+        if !matches!(self.framing, Framing::Lines(_)) {
+            return Ok(());
+        }
+        while !self.at_end && self.buffer.len() <= self.sizes.row && memchr(b'\n', &self.buffer).is_none() {
+            self.fill()?;
+        }
+        let is_one_line = self.is_unterminated && memchr(b'\n', &self.buffer) == Some(self.buffer.len() - 1);
+        is_one_line.then(|| advice::lone_carriage_returns(&self.buffer)).flatten().map_or(Ok(()), Err)
+    }
+
     /// Gives the header's last row.
     pub fn skip_header(&mut self, mut rows: u64) -> Result<Vec<u8>> {
         self.skip_byte_order_mark()?;
         advice::check_text(&self.buffer)?;
+        self.check_line_ends()?;
         let (mut skipped, mut last) = (0, Vec::new());
         while rows > 0 && !(self.at_end && skipped == self.buffer.len()) {
             let rest = &self.buffer[skipped..];

@@ -15,7 +15,7 @@ mod rows;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use cutter::Cutter;
+pub use cutter::{Cutter, Origin, count_lines};
 use delimited::{Dialect, RowEnd, Separation};
 use fixed_width::FixedWidth;
 use json::Json;
@@ -47,6 +47,8 @@ pub struct Text {
     pub is_lenient: bool,
     /// For a lenient row with another number of fields than `width`.
     pub field_counts: Handling,
+    /// How many columns an external table has, if it refuses files that are plainly of another format.
+    pub expected_fields: Option<usize>,
     pub skips_bad_rows: bool,
 }
 
@@ -105,6 +107,7 @@ impl Framing {
 impl Text {
     pub fn adapt_to_table(&mut self, columns: usize, tolerance: Tolerance, pattern: Option<&str>) -> Result<()> {
         self.field_counts = tolerance.field_counts;
+        self.expected_fields = (!tolerance.reads_any_text).then_some(columns);
         if let Some(pattern) = pattern {
             self.syntax = Syntax::Pattern(pattern::Pattern::new(pattern, columns)?);
         } else if let Syntax::Delimited(Separation::Escaped(escaped)) = &mut self.syntax {
@@ -135,7 +138,8 @@ impl Text {
 
     /// `range` starts where a row does.
     pub fn open(&self, input: &Arc<Input>, range: Range<u64>, columns: &[Column], sizes: Sizes) -> Result<Cutter> {
-        let mut source = stream::decoded(Box::new(input.reader(range.clone())), self.compression, self.encoding)?;
+        let raw = Box::new(input.reader(range.clone()));
+        let mut source = stream::decoded(raw, input.file.bytes, self.compression, self.encoding)?;
         if self.is_avro {
             source = stream::avro::as_json(source, columns, sizes.row)?;
         } else if self.strip_outer_array {
@@ -189,18 +193,28 @@ pub fn read(
     let opened = format.open(input, start..end.max(start), &reader.columns, reader.sizes);
     let mut cutter = opened.map_err(|error| error.context(format_args!("\"{place}\"")))?;
     let header = if start == 0 { cutter.skip_header(format.header_rows) } else { Ok(Vec::new()) };
-    let mut next = header.map(|header| advice::remark_on_header(reader, format, &header));
+    let is_reordered = header.as_ref().is_ok_and(|header| advice::remark_on_header(reader, format, header));
+    let mut next = header.map(drop);
+    let refusal = |error, text: &[u8], origin: &Origin| {
+        let rejection = Rejection { is_fatal: true, ..Rejection::of_row(error, INVALID_LINE, text) };
+        Result::<_>::Ok(reader.only(rejection.at(place, format.unit(), origin.first_line()?)))
+    };
     loop {
         match next.and_then(|()| cutter.next_part(end == input.file.bytes)) {
-            Ok(Some((text, origin))) => {
+            Ok(Some((text, mut origin))) => {
+                origin.is_reordered = is_reordered;
+                let doubt =
+                    || advice::hidden_by_filling(format, &text).or_else(|| advice::foreign_to_table(format, &text));
+                if let Some(error) = origin.starts_file.then(doubt).flatten() {
+                    return sink.rows(refusal(error, &text, &origin)?);
+                }
                 let part = Box::new(TextPart::new(Arc::clone(reader), text, origin));
                 if cutter.is_at_end() { sink.parse(part) } else { sink.part(part) }?;
             }
             Ok(None) => return Ok(()),
             Err(error) if rejection::is_in_data(&error) => {
                 let (text, origin) = cutter.rest();
-                let rejection = Rejection { is_fatal: true, ..Rejection::of_row(error, INVALID_LINE, text) };
-                return sink.rows(reader.only(rejection.at(place, format.unit(), origin.first_line()?)));
+                return sink.rows(refusal(error, text, origin)?);
             }
             Err(error) => return Err(error),
         }

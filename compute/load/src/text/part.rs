@@ -94,6 +94,10 @@ impl TextPart {
             let (line, span) = (rows.lines[row], self.span(format, rows, row, column));
             let (value, column) = (span.of(&self.text).unwrap_or_default(), &columns[column]);
             let may_be_header = is_first(line.start as usize) || advice::names(value, column);
+            let error = match self.origin.is_reordered {
+                true => error.with_hint(advice::ORDER_HINT),
+                false => advice::value(error, value, format, may_be_header),
+            };
             let rejection = Rejection {
                 raw_line: line.of(&self.text).unwrap_or_default(),
                 position: if (line.start..line.end).contains(&span.start) {
@@ -101,7 +105,7 @@ impl TextPart {
                 } else {
                     0
                 },
-                ..Rejection::of_value(advice::value(error, value, format, may_be_header), column, value)
+                ..Rejection::of_value(error, column, value)
             };
             (line.start as usize, rejection)
         };

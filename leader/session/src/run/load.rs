@@ -76,7 +76,7 @@ impl Scope {
         logged.record.errors = report.rejected_rows().min(limit);
         logged.record.id.end = now();
         logged.errors(&report, &source);
-        outcome?;
+        outcome.map_err(load_notices::with_remedy)?;
         logged.files(&report, &source);
         (logged.record.rows, logged.record.is_completed) = (rows, true);
         self.notices.extend(load_notices::of(&copy.table.name, rows, &source, &report));

@@ -1,5 +1,6 @@
 //! What a COPY says of its rows, and of the data that it changed or left out.
 
+use slipher_error::Error;
 use slipher_plan::{FileSource, LoadReport, Remark};
 
 use crate::{Notice, Severity};
@@ -20,8 +21,17 @@ pub(super) fn of(table: &str, rows: u64, source: &FileSource, report: &LoadRepor
              system table for details."
         )
     });
-    let notices = skipped.into_iter().chain(remarks).map(|message| Notice::new(Severity::Notice, message));
+    let first = report.rejected.first().map(|row| with_remedy(row.error.clone()));
+    let first = first.map(|error| format!("the first bad row: {}", error.message()));
+    let notices = skipped.into_iter().chain(remarks).chain(first).map(|message| Notice::new(Severity::Notice, message));
     notices.chain([loaded].into_iter().chain(left_out).map(|message| Notice::new(Severity::Info, message)))
+}
+
+/// Moves the hint into the message, which is all that many tools show.
+pub(super) fn with_remedy(error: Error) -> Error {
+    let Some(hint) = error.hint() else { return error };
+    let whole = Error::new(error.state(), format!("{}. {hint}", error.message()));
+    error.detail().into_iter().fold(whole, Error::with_detail)
 }
 
 /// Follows a count.
@@ -34,7 +44,7 @@ fn wording(remark: Remark) -> &'static str {
         Remark::AmbiguousDate => {
             "ambiguous date(s) were read with the month before the day, which a pattern such as 'DD/MM/YYYY' would change"
         }
-        Remark::EmptyRow => "row(s) held nothing but delimiters, and were loaded as rows of empty fields",
+        Remark::EmptyRow => "row(s) held nothing but delimiters or blanks, and were loaded as rows of empty fields",
         Remark::BlankAfterDelimiter => {
             "file(s) have a space after each delimiter, which was loaded as part of the strings"
         }

@@ -82,7 +82,10 @@ fn split_with(mut scanner: impl Scanner, format: &Text, text: &[u8], rows: &mut 
             Ok(()) if found == format.width && line.len() > found + 1 => Ok(true),
             Ok(()) => {
                 let is_empty = found > 1 && rows.fields[first..].iter().all(|field| field.start == field.end);
-                mend(format, text, line.clone(), &mut rows.fields, first).inspect(|_| empty_rows += u64::from(is_empty))
+                // FILLRECORD makes a row of a blank line.
+                let is_empty = is_empty || found == 1 && format.width > 1 && text[line.clone()].trim_ascii().is_empty();
+                mend(format, text, line.clone(), &mut rows.fields, first)
+                    .inspect(|&is_kept| empty_rows += u64::from(is_empty && is_kept))
             }
             Err(error) => Err(Misfit { line: line.clone(), field: Some(found), code: NO_DELIMITER, error }),
         };

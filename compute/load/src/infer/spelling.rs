@@ -1,0 +1,132 @@
+//! Dates and numbers that are not spelt as SQL spells them. A spelling of dates is adopted only if no other fits, and
+//! any column that stays text although it seems to be something else gets a note.
+
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use slipher_plan::CopyOptions;
+use slipher_types::SqlType;
+
+use super::Shape;
+use crate::convert::DateStyle;
+use crate::rejection::excerpt;
+
+/// Two digits of a year leave the century open, so such dates stay text.
+const DAYS: [&str; 12] = [
+    "DD/MM/YYYY",
+    "MM/DD/YYYY",
+    "DD.MM.YYYY",
+    "MM.DD.YYYY",
+    "DD-MM-YYYY",
+    "MM-DD-YYYY",
+    "YYYY/MM/DD",
+    "YYYY.MM.DD",
+    "DD MON YYYY",
+    "DD-MON-YYYY",
+    "MON DD, YYYY",
+    "MON DD YYYY",
+];
+const CLOCKS: [&str; 5] = ["", " HH24:MI:SS", " HH24:MI", " HH12:MI:SS AM", " HH12:MI AM"];
+/// So many of a column's first values say what it seems to be.
+const JUDGED_VALUES: usize = 1000;
+
+struct Pattern {
+    written: String,
+    ty: SqlType,
+    style: DateStyle,
+}
+
+static PATTERNS: LazyLock<Vec<Pattern>> = LazyLock::new(|| {
+    let pattern = |(clock, day): (&str, &str)| {
+        let (written, ty) =
+            (format!("{day}{clock}"), if clock.is_empty() { SqlType::Date } else { SqlType::Timestamp });
+        Some(Pattern { style: DateStyle::new("DATEFORMAT", Some(&written)).ok()?, written, ty })
+    };
+    CLOCKS.into_iter().cartesian_product(DAYS).filter_map(pattern).collect()
+});
+
+/// What the values of one column have in common.
+#[derive(Clone, Default)]
+pub struct Spelling {
+    /// Those that read every value.
+    patterns: Vec<&'static Pattern>,
+    judged: usize,
+    /// Of those judged, the values that are or resemble numbers, dates or booleans.
+    typed: usize,
+    first_text: Option<String>,
+}
+
+impl Spelling {
+    /// Whether further values can change nothing.
+    pub fn is_settled(&self) -> bool {
+        self.patterns.is_empty() && self.judged == JUDGED_VALUES && self.first_text.is_some()
+    }
+
+    pub fn see(&mut self, value: &[u8], shape: &Shape) {
+        let (value, is_text) = (value.trim_ascii(), *shape == Shape::TEXT);
+        if value.is_empty() || *shape == Shape::Unknown {
+            return;
+        }
+        if self.judged == 0 && is_text {
+            self.patterns = PATTERNS.iter().collect();
+        }
+        self.patterns.retain(|pattern| !has_zone(value) && pattern.style.parse(value, pattern.ty).is_ok());
+        if self.judged < JUDGED_VALUES {
+            self.judged += 1;
+            self.typed += usize::from(!is_text || is_mostly_digits(value));
+        }
+        if is_text {
+            self.first_text.get_or_insert_with(|| excerpt(value));
+        }
+    }
+
+    /// A pattern of a timestamp reads a date too, but the dates come first.
+    fn fitting(&self, ty: SqlType) -> Vec<&'static str> {
+        let applies = self.patterns.first().is_some_and(|first| first.ty == ty);
+        self.patterns.iter().filter(|pattern| applies && pattern.ty == ty).map(|&pattern| &*pattern.written).collect()
+    }
+
+    fn note(&self, column: &str) -> Option<String> {
+        let example = self.first_text.as_ref()?;
+        let patterns = [SqlType::Date, SqlType::Timestamp].map(|ty| self.fitting(ty)).concat();
+        let cause = match patterns[..] {
+            [] if self.typed * 2 <= self.judged => return None,
+            [] => format!("{example} is no plain number or date"),
+            [only] => format!("its dates are spelt as '{only}', and another column's are not"),
+            _ => format!("its dates, such as {example}, may be '{}'", patterns.join("' or '")),
+        };
+        Some(format!("column \"{column}\" is text, as {cause}"))
+    }
+}
+
+/// A TIMESTAMP would drop it.
+fn has_zone(value: &[u8]) -> bool {
+    value.iter().skip_while(|&&byte| byte != b':').any(|byte| b"Z+-".contains(byte))
+}
+
+fn is_mostly_digits(value: &[u8]) -> bool {
+    let value = String::from_utf8_lossy(value);
+    value.chars().filter(|c| c.is_numeric()).count() > value.chars().filter(|c| c.is_alphabetic()).count()
+        && !value.starts_with(char::is_alphabetic)
+}
+
+/// Sets DATEFORMAT and TIMEFORMAT, each of which serves all columns, and gives notes on the columns that stay text.
+pub fn settle(columns: &mut [(String, Shape)], spellings: &[Spelling], options: &mut CopyOptions) -> Vec<String> {
+    for (ty, option) in [(SqlType::Date, &mut options.date_format), (SqlType::Timestamp, &mut options.time_format)] {
+        let is_iso = |(_, shape): &(String, Shape)| match shape.sql_type() {
+            SqlType::TimestampTz => ty == SqlType::Timestamp,
+            own => own == ty,
+        };
+        let fitting: Vec<_> = spellings.iter().map(|spelling| spelling.fitting(ty)).collect();
+        let fits_all = |pattern: &&&str| fitting.iter().all(|own| own.is_empty() || own.contains(pattern));
+        if let Ok(pattern) = fitting.iter().flatten().unique().filter(fits_all).exactly_one()
+            && !columns.iter().any(is_iso)
+        {
+            *option = Some((*pattern).to_owned());
+            let read = columns.iter_mut().zip(&fitting).filter(|(_, own)| !own.is_empty());
+            read.for_each(|((_, shape), _)| *shape = Shape::Scalar(ty));
+        }
+    }
+    let texts = columns.iter().zip(spellings).filter(|((_, shape), _)| *shape == Shape::TEXT);
+    texts.filter_map(|((name, _), spelling)| spelling.note(name)).collect()
+}
