@@ -66,6 +66,28 @@ def test_three_generations_of_records(lake):
     ]
 
 
+def test_no_row_or_value_of_delimited_text_goes_unnoticed(lake):
+    notices = []
+    lake.connection.add_notice_handler(lambda notice: notices.append(notice.message_primary))
+    lake.write("t/a", "ann,oslo\nbob,rome\n")
+    crawl(lake)
+    assert any("1 line(s) of header" in notice for notice in notices)
+    lake.write("t/b", "cy,bern\ndi,riga\n")
+    lake.fails("run crawler c", "22P04", "t/a", "t/b", "no column name in common")
+    lake.path("t/b").unlink()
+    lake.write("t/a", "id,name\n1,ann\n2,Lee, Bob\n")
+    lake.fails("run crawler c", "22P04", "t/a", "3 fields")
+    lake.write("t/a", "1,5\n2,6,x\n3,7,y\n")
+    crawl(lake)
+    assert lake.run("select * from lake.t order by 1") == [(1, 5, None), (2, 6, "x"), (3, 7, "y")]
+
+
+def test_a_member_matches_in_the_letter_case_of_any_alphabet(lake):
+    lake.write("t/a", joined({"s": {"ΟΔΟΣ": 5}}))
+    crawl(lake)
+    assert lake.run('select t.s."οδος" from lake.t t') == [(5,)]
+
+
 def test_changed_and_removed_files(lake):
     lake.write("t/2031/01/a", joined({"a": 1, "old": 1}))
     lake.write("t/2031/02/b", joined({"a": 2}))

@@ -1,6 +1,7 @@
 """Defining and filling external tables, in the built-in data catalog, in Glue (as moto imitates it) and in Hive."""
 
 import datetime
+import gzip
 import json
 import socket
 import uuid
@@ -12,7 +13,7 @@ import pytest
 from hive_server import run_metastore
 from lake import CSV, JSON, PARQUET, Lake
 from moto_server import run_moto
-from servers import HOST, PASSWORD, run_cluster
+from servers import BUCKET, HOST, PASSWORD, run_cluster
 
 
 @pytest.fixture(scope="module")
@@ -170,6 +171,48 @@ def test_written_files_are_plain_parquet_and_text_is_never_ambiguous(lake):
     lake.fails("select * from lake.c", "42P01")
 
 
+def test_text_is_written_as_the_properties_say(lake):
+    properties = "'compression_type'='gzip', 'write.parallel'='off', 'serialization.null.format'='nil'"
+    lake.run(
+        f"create external table lake.t (a int, s varchar) {CSV} location 'HERE/t/' table properties ({properties})"
+    )
+    lake.run("insert into lake.t values (1, null)")
+    assert [gzip.decompress(file.read_bytes()) for file in lake.path("t").iterdir()] == [b"1,nil\n"]
+    lake.fails("insert into lake.t values (2, 'nil')", "22000", "spells NULL")
+    assert lake.run("select * from lake.t") == [(1, None)]
+
+    limit = "table properties ('write.maxfilesize.mb'='5', 'write.parallel'='off')"
+    rows = "select repeat('x', 1000)::varchar(1000) as s from generate_series(1, 12000) g (n)"
+    lake.run(f"create external table lake.large {CSV} location 'HERE/large/' {limit} as {rows}")
+    [(count, files, largest)] = lake.run('select count(*), count(distinct "$path"), max("$size") from lake.large')
+    assert (count, files) == (12000, 3) and largest <= 5 << 20
+
+
+def test_a_table_takes_another_location_and_format(lake):
+    lake.write("text/f", "1\n")
+    lake.parquet("columns/f", {"a": [2]})
+    lake.run(f"create external table lake.t (a int) {CSV} location 'HERE/text/'")
+    assert lake.run("select * from lake.t") == [(1,)]
+    lake.run("alter table lake.t set location 'HERE/columns/'")
+    lake.fails("select * from lake.t", "22P04", "columns/f", "Parquet")
+    lake.run("alter table lake.t set file format parquet")
+    assert lake.run("select * from lake.t") == [(2,)]
+
+
+def test_insert_spares_a_partition_that_would_not_read_it_back(lake, minio):
+    location = minio.url(lake.name)
+    for key in ("one", "k=2/f"):
+        minio.client().put_object(Bucket=BUCKET, Key=f"{lake.name}/{key}", Body=b"1,2\n")
+    lake.run(f"create external table lake.t (a int, b int) partitioned by (k int) {CSV} location '{location}/'")
+    lake.run(f"alter table lake.t add partition (k=1) location '{location}/one' partition (k=2)")
+    lake.fails("insert into lake.t values (3, 4, 1)", "0A000", "a manifest or a file")
+    # The table's delimiter is now the default one, and the partition keeps its commas.
+    lake.run("alter table lake.t set file format textfile")
+    lake.fails("insert into lake.t values (3, 4, 2)", "0A000", "format is not the table's")
+    lake.run("insert into lake.t values (3, 4, 3)")
+    assert lake.run("select * from lake.t order by k") == [(1, 2, 1), (1, 2, 2), (3, 4, 3)]
+
+
 def test_what_external_tables_do_not_take(lake):
     lake.run(f"create external table lake.t (a int) {CSV} location 'HERE/t/'")
     for statement in (
@@ -214,6 +257,19 @@ def test_rights_come_from_the_schema(server, lake):
         admin.execute(f"grant assumerole on '{role}' to {user} for all")
         lake.run(f"create external schema mine from data catalog database '{lake.name}' iam_role '{role}'")
         lake.fails("select * from mine.t", "42501")
+        # Nor may they change what another role's schema would then read for them.
+        elsewhere = f"(a int) {CSV} location 's3://elsewhere/'"
+        for statement in (
+            f"create external table mine.u {elsewhere}",
+            "alter table mine.t set location 's3://elsewhere/'",
+            "drop table mine.t",
+            "drop schema mine drop external database cascade",
+        ):
+            lake.fails(statement, "42501", "another IAM role")
+        lake.run(
+            f"create external schema own from database 'own' iam_role '{role}' create external database if not exists"
+        )
+        lake.run(f"create external table own.u {elsewhere}")
         lake.fails(f"create external schema h from hive metastore database 'd' uri '{HOST}' iam_role '{role}'", "42501")
 
 

@@ -186,6 +186,8 @@ def test_an_unreadable_file_is_named(lake):
         (CSV, "f.gz", packed[:-20]),
         (CSV, "f", packed),
         (CSV, "f", whole),
+        (CSV, "f", random.Random(1).randbytes(5000)),
+        (CSV, "f", b"1\r2\r"),
         (JSON, "f", b'{"id": 1}\n{"id": 2'),
         (JSON, "f", b'{"id": 1}\nid,name\n'),
     ]
@@ -193,6 +195,25 @@ def test_an_unreadable_file_is_named(lake):
         lake.write(f"{number}/{name}", content)
         lake.run(f"create external table lake.t{number} (id int) {format_} location 'HERE/{number}/'")
         lake.fails(f"select count(*) from lake.t{number}", "22P04", f"{number}/{name}")
+
+
+@pytest.mark.parametrize(("text", "cause"), [("1;a\n2;b\n", "separated by ';'"), ('{"a":1}\n{"a":2}\n', "is JSON")])
+def test_text_of_another_kind_is_named(lake, text, cause):
+    lake.write("t/f", text)
+    lake.run(f"create external table lake.t (a varchar, b varchar) {CSV} location 'HERE/t/'")
+    lake.fails("select count(*) from lake.t", "22P04", "t/f", cause)
+    lake.run("alter table lake.t set table properties ('column_count_mismatch_handling'='SET_TO_NULL')")
+    assert lake.run("select * from lake.t order by a") == [(line, None) for line in text.split()]
+
+
+def test_compression_and_encoding_by_property(lake):
+    lake.write("t/bare", gzip.compress("1,é\n".encode("latin-1")))
+    lake.write("t/named.bz2", bz2.compress("2,ü\n".encode("latin-1")))
+    properties = "'compression_type'='gzip', 'serialization.encoding'='ISO-8859-1'"
+    lake.run(
+        f"create external table lake.t (n int, s varchar) {CSV} location 'HERE/t/' table properties ({properties})"
+    )
+    assert lake.run("select * from lake.t order by n") == [(1, "é"), (2, "ü")]
 
 
 def test_what_cannot_be_read_is_refused_when_it_is_defined(lake):

@@ -40,7 +40,8 @@ fn fit(out: &mut String, value: Document, ty: &ExternalType, layout: &Layout) ->
         })?,
         (Content::Object(found), ExternalType::Struct(declared)) => write::object(out, |out| {
             declared.iter().try_for_each(|(name, ty)| {
-                let is_same = |own: &str| own.chars().flat_map(char::to_lowercase).eq(name.chars());
+                let is_same =
+                    |own: &str| own.eq_ignore_ascii_case(name) || !own.is_ascii() && own.to_lowercase() == *name;
                 let member =
                     value.member(name).or_else(|| { found }.find(|(own, _)| is_same(own)).map(|(_, value)| value));
                 write::name(out, name);

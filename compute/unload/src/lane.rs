@@ -43,7 +43,7 @@ pub struct WrittenFile {
     /// Without the header.
     pub rows: u64,
     pub bytes: u64,
-    /// Those that hold a delimiter or a line ending that nothing protects.
+    /// Those that spell NULL, or hold a delimiter or a line ending that nothing protects.
     pub ambiguous_values: u64,
 }
 

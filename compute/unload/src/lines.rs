@@ -24,7 +24,7 @@ pub struct LineEncoder {
     /// Set for a client, who gets values as a query shows them. Files get UTC, and CHARs without their padding.
     style: Option<Style>,
     scratch: Vec<u8>,
-    /// How many values held a delimiter or a line ending that nothing protects.
+    /// How many values spelt NULL, or held a delimiter or a line ending that nothing protects.
     pub ambiguous: u64,
 }
 
@@ -133,8 +133,15 @@ impl LineEncoder {
             TextLayout::Csv { .. } if strings.iter().flatten().any(|text| self.passes_for_null(text.as_bytes())) => {
                 false
             }
+            TextLayout::Delimited { .. } if strings.iter().flatten().any(|text| self.spells_null(text.as_bytes())) => {
+                false
+            }
             _ => self.special.iter().all(|&byte| memchr::memchr(byte, bytes).is_none()),
         }
+    }
+
+    fn spells_null(&self, text: &[u8]) -> bool {
+        !text.is_empty() && text == self.format.null.as_bytes()
     }
 
     /// Whether CSV needs quotes to tell the text from NULL, or from PostgreSQL's end of data.
@@ -189,6 +196,7 @@ impl LineEncoder {
     fn write_field(&mut self, at: usize, column: &Column, text: &[u8], out: &mut Vec<u8>) -> Result<()> {
         let is_special = |byte: u8| self.is_special[usize::from(byte)];
         let has_special = text.iter().copied().any(is_special);
+        self.ambiguous += u64::from(self.format.layout != TextLayout::Json && self.spells_null(text));
         match self.format.layout {
             TextLayout::Delimited { add_quotes, escape, .. } => {
                 out.extend(add_quotes.then_some(b'"'));

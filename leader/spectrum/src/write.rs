@@ -3,12 +3,12 @@
 //! The nodes write files under names that start with `_`, which no reader sees. Once all are written, the leader gives
 //! them their real names and tells the data catalog. So a query that fails adds no row.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 use slipher_binder::UnloadTo;
-use slipher_catalog::{ExternalSchema, ExternalTable, Partition, Storage};
+use slipher_catalog::{ExternalSchema, ExternalTable, Partition, Storage, StorageFormat};
 use slipher_error::{Error, Result, bail, err};
 use slipher_lake::{Layout, access_options};
 use slipher_load::{FileAccess, Opener};
@@ -39,17 +39,14 @@ impl Writing<'_> {
     pub async fn begin(&self, rows: Plan) -> Result<UnloadTo> {
         let (schema, table) = (self.schema, &self.table);
         check_table(schema, table)?;
-        let (location, folder) = (reachable(schema, &table.storage.location)?, self.folder(&table.storage)?);
-        if self.creates || table.partition_keys.is_empty() {
-            let listed = self.access.files_of_tables(vec![location], &Opener::new(&access_options(schema))?).await?;
-            let canonical = self.access.writable(&folder)?.to_string();
-            match listed.iter().flatten().next().map(|file| file.place.to_string()) {
-                Some(file) if self.creates => bail!(DUPLICATE_OBJECT, "the location is not empty: \"{file}\" exists"),
-                Some(file) if !file.starts_with(&canonical) => {
-                    return Err(Error::not_supported("INSERT into a table whose location is a manifest or a file"));
-                }
-                _ => {}
-            }
+        let (folder, opener) = (self.folder(&table.storage)?, Opener::new(&access_options(schema))?);
+        if self.creates
+            && let Some(file) = self.first_file(&table.storage, &opener).await?
+        {
+            bail!(DUPLICATE_OBJECT, "the location is not empty: \"{file}\" exists");
+        }
+        if table.partition_keys.is_empty() {
+            self.require_folder(&table.storage, &opener).await?;
         }
         let layout = Layout::of(schema, table, &table.storage.format)?;
         let keys = table.partition_keys.iter().map(|key| key.name.clone());
@@ -80,14 +77,15 @@ impl Writing<'_> {
     ) -> Result<()> {
         let (database, table) = (&self.schema.database, &self.table);
         if files.iter().any(|file| file.ambiguous_values > 0) {
-            let error = err!(DATA_EXCEPTION, "a value holds the table's delimiter or a line ending");
-            return Err(error.with_hint("Use Parquet, OpenCSVSerde, or ROW FORMAT DELIMITED with ESCAPED BY '\\\\'."));
+            let error = err!(DATA_EXCEPTION, "a value holds the table's delimiter or a line ending, or spells NULL");
+            return Err(error.with_hint("Use Parquet or JSON, ESCAPED BY '\\\\' or another serialization.null.format."));
         }
         let has_partitions = !self.creates && !table.partition_keys.is_empty();
         let known = if has_partitions { self.catalog.partitions(database, &table.name).await? } else { Vec::new() };
         let known =
             Partitions::new(table, known)?.all.into_iter().map(|(partition, values)| (values, partition.storage));
         let (mut storages, mut added, types) = (known.collect::<HashMap<_, _>>(), Vec::new(), table.key_types()?);
+        let (opener, mut checked) = (Opener::new(&access_options(self.schema))?, HashSet::new());
         for file in files.iter().filter(|file| file.rows > 0) {
             let values = file.partition.iter().map(|value| value.as_deref().unwrap_or(Partition::NULL)).zip(&types);
             let values = values.map(|(value, ty)| Partition::value(value, *ty)).collect::<Result<Vec<_>>>()?;
@@ -99,9 +97,10 @@ impl Writing<'_> {
             });
             let name = file.name[file.folder.len()..].trim_start_matches('_');
             let to = self.access.writable(&(self.folder(storage)? + name))?;
-            if !mover.reaches(&to)
-                || storage.format.serde != table.storage.format.serde && !storage.format.serde.is_empty()
-            {
+            if checked.insert(spelt.clone()) {
+                self.require_folder(storage, &opener).await?;
+            }
+            if !mover.reaches(&to) || !self.reads_as_table(&storage.format)? {
                 let what = format!("INSERT into partition {spelt:?}, whose bucket or format is not the table's,");
                 return Err(Error::not_supported(what));
             }
@@ -118,6 +117,29 @@ impl Writing<'_> {
             true => Ok(()),
             false => self.catalog.add_partitions(database, table, &added, true).await,
         }
+    }
+
+    async fn first_file(&self, storage: &Storage, opener: &Opener) -> Result<Option<String>> {
+        let listed = self.access.files_of_tables(vec![reachable(self.schema, &storage.location)?], opener).await?;
+        Ok(listed.iter().flatten().next().map(|file| file.place.to_string()))
+    }
+
+    /// A folder of the same name would hide a manifest or a single file, and with it the rows that are there.
+    async fn require_folder(&self, storage: &Storage, opener: &Opener) -> Result<()> {
+        if !storage.location.ends_with('/')
+            && let Some(file) = self.first_file(storage, opener).await?
+            && !file.starts_with(&self.access.writable(&self.folder(storage)?)?.to_string())
+        {
+            return Err(Error::not_supported("INSERT into a location that is a manifest or a file"));
+        }
+        Ok(())
+    }
+
+    /// Whether a partition of this format reads back what is written in the table's.
+    fn reads_as_table(&self, format: &StorageFormat) -> Result<bool> {
+        let own = &self.table.storage.format;
+        let layout = |format| Layout::of(self.schema, &self.table, format);
+        Ok(format == own || format.serde.is_empty() || layout(format)? == layout(own)?)
     }
 
     fn folder(&self, storage: &Storage) -> Result<String> {

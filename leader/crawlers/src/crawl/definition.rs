@@ -11,7 +11,7 @@ use slipher_types::SqlType;
 
 use super::File;
 use super::grouping::Group;
-use super::memory::Dialect;
+use super::memory::{Dialect, Survey};
 use super::partitions::Partitioning;
 
 const MAX_COLUMNS: usize = 1600;
@@ -31,6 +31,7 @@ pub struct Definition<'a> {
 impl<'a> Definition<'a> {
     pub fn of(group: &Group<'a>, remarks: &mut Vec<String>) -> Result<Self> {
         check_formats(&group.files)?;
+        check_headers(&group.files, remarks)?;
         let Partitioning { keys, locations } = Partitioning::of(group, remarks)?;
         let (mut fields, mut places) = (Vec::<(String, Shape)>::new(), HashMap::new());
         for file in &group.files {
@@ -112,6 +113,26 @@ fn check_formats(files: &[&File]) -> Result<()> {
     let Some((text, other)) = first(true).zip(first(false)) else { return Ok(()) };
     let format = classification(other.survey.dialect.format);
     Err(err!(BAD_COPY_FILE_FORMAT, "\"{}\" cannot be read as {format}, which \"{}\" is", text.url, other.url))
+}
+
+/// Headers are guessed. A wrong guess loses a row, and gives its file columns that no other has.
+fn check_headers(files: &[&File], remarks: &mut Vec<String>) -> Result<()> {
+    let (mut names, mut doubted) = (HashSet::new(), None);
+    for file in files.iter().filter(|file| file.survey.dialect.format == FileFormat::Csv) {
+        let Survey { dialect, columns, .. } = &*file.survey;
+        if !names.is_empty() && !columns.iter().any(|(name, _)| names.contains(name)) {
+            let (own, other) = (&file.url, &files[0].url);
+            let error = err!(BAD_COPY_FILE_FORMAT, "\"{own}\" and \"{other}\" have no column name in common");
+            return Err(error.with_hint("Give every file a header, or define the table with CREATE EXTERNAL TABLE."));
+        }
+        names.extend(columns.iter().map(|(name, _)| name));
+        let has_only_words = columns.iter().all(|(_, shape)| shape.sql_type().is_text());
+        if dialect.header_lines > 1 || dialect.header_lines == 1 && has_only_words {
+            doubted.get_or_insert((&file.url, dialect.header_lines));
+        }
+    }
+    remarks.extend(doubted.map(|(url, lines)| format!("\"{url}\" is taken to start with {lines} line(s) of header")));
+    Ok(())
 }
 
 /// Whether a table of this dialect, whose columns are these fields, reads the file without examining it first.

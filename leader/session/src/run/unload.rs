@@ -60,8 +60,8 @@ impl Scope {
         }
         if ambiguous > 0 {
             let message = format!(
-                "{ambiguous} value(s) hold a delimiter, a quote or a line ending, so the files will be misread: \
-                 use CSV or ESCAPE"
+                "{ambiguous} value(s) hold a delimiter, a quote or a line ending, or spell NULL, so the files will be \
+                 misread: use CSV or ESCAPE, or another NULL AS"
             );
             self.notices.push(Notice::new(Severity::Warning, message));
         }
