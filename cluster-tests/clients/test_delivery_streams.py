@@ -227,7 +227,7 @@ def test_a_failing_destination_loses_nothing_and_throttles(stream, minio):
 @pytest.mark.parametrize(
     ("change", "below"), [("extension '.new'", "data"), ("prefix 'new/!{partitionKeyFromQuery:k}/'", "new")]
 )
-def test_altering_a_stream_repeats_nothing_of_a_half_finished_delivery(stream, change, below):
+def test_altering_a_stream_repeats_nothing_of_a_half_finished_delivery(stream, cluster, change, below):
     stream.run(f"create delivery stream STREAM to HERE partition by '{{k}}' {KEYED}")
     stream.folder.mkdir()
     (stream.folder / "errors").write_text("in the way")
@@ -235,7 +235,10 @@ def test_altering_a_stream_repeats_nothing_of_a_half_finished_delivery(stream, c
         stream.deliver('{"k": 1}', "bad")
     assert list(stream.files("data")) == ["1"]
     stream.run(f"alter delivery stream STREAM {change} error prefix 'rejects/'")
-    stream.run("flush delivery stream STREAM")
+    # Deliveries race, and a slow one writes its objects after another has removed them.
+    with ThreadPoolExecutor(4) as pool:
+        flushes = pool.map(lambda _: cluster.psql("-c", f"flush delivery stream {stream.name}"), range(4))
+        assert [flush.stderr for flush in flushes] == [""] * 4
 
     def folders():
         return sorted(file.relative_to(stream.folder).parts[0] for file in stream.folder.rglob(f"{stream.name}-*"))

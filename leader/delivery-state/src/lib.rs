@@ -127,6 +127,8 @@ pub struct Progress {
     pub rejected: u64,
     pub last_delivery: Option<i64>,
     pub claim: Option<Claim>,
+    /// The ids of the last claims that were replaced before they were delivered, newest first.
+    pub abandoned: Vec<String>,
     /// Why the claim has not been delivered, and since when.
     pub failure: Option<(String, i64)>,
 }

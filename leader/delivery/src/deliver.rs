@@ -17,6 +17,7 @@ use crate::table::{Loader, is_fault_of_records};
 const MAX_CHUNKS: u64 = 5_000;
 const MAX_RECORDS: u64 = 500_000;
 const BLOBS_AT_ONCE: usize = 16;
+const KEPT_ABANDONED: usize = 8;
 const MAX_FAILURE_CHARS: usize = 1000;
 
 fn is_full(stream: &Stream, buffer: Totals) -> bool {
@@ -105,7 +106,9 @@ impl Step<'_> {
             }
         }
         let claim = Claim { id: uuid::Uuid::new_v4().to_string(), end, version, settings };
-        self.commit(Progress { claim: Some(claim), ..self.progress.clone() }).await
+        let replaced = self.progress.claim.iter().map(|old| &old.id);
+        let abandoned = replaced.chain(&self.progress.abandoned).take(KEPT_ABANDONED).cloned().collect();
+        self.commit(Progress { claim: Some(claim), abandoned, ..self.progress.clone() }).await
     }
 
     async fn deliver(&self, claim: &Claim) -> Result<()> {
@@ -122,8 +125,7 @@ impl Step<'_> {
             }
             None => {
                 let ending = self.ending(claim, &chunks, sorted.rejected.len());
-                self.write(sorted, claim, &layout).await?;
-                services.catalog.commit(ending).await?;
+                self.write(sorted, claim, &layout, ending).await?;
             }
         }
         // The sweeper takes any that stay.
@@ -132,21 +134,27 @@ impl Step<'_> {
         Ok(())
     }
 
-    async fn write(&self, sorted: Sorted, claim: &Claim, layout: &Layout) -> Result<()> {
+    async fn write(&self, sorted: Sorted, claim: &Claim, layout: &Layout, ending: Vec<Change>) -> Result<()> {
         let folder = self.folder(claim, layout.fixed_prefix())?;
         let names: Vec<_> = sorted.objects.keys().cloned().collect();
         let written = async {
             folder.write_objects(sorted.objects, &claim.settings).await?;
             self.reject(&sorted.rejected, claim, layout).await
         };
-        let written = written.await;
-        if written.is_err() && self.has_moved(claim) {
+        let catalog = &self.sessions.services().catalog;
+        let outcome = match written.await {
+            Ok(()) => catalog.commit(ending).await.map(drop),
             // The new claim comes first, so that no other delivery can complete the old one and rely on these objects.
-            self.claim().await?;
+            Err(error) if self.has_moved(claim) => self.claim().await.and(Err(error)),
+            failed => failed,
+        };
+        // Whoever replaced the claim may have removed its objects before these were written.
+        if outcome.is_err() && self.stream.progress(catalog.snapshot().await?.catalog())?.abandoned.contains(&claim.id)
+        {
             folder.remove(&names).await.ok();
             bail!(SERIALIZATION_FAILURE, "the records have been claimed for another destination");
         }
-        written
+        outcome
     }
 
     async fn load(
@@ -187,6 +195,7 @@ impl Step<'_> {
             rejected: self.progress.rejected + rejected as u64,
             last_delivery: Some(now()),
             claim: None,
+            abandoned: self.progress.abandoned.clone(),
             failure: None,
         };
         chunks.iter().map(Held::remove).chain([self.change_to(&progress)]).collect()
