@@ -40,10 +40,11 @@ impl Format {
     pub const STATISTICS: Self = Self { kind: 7, version: 1, name: "statistics" };
     pub const QUERY_HISTORY: Self = Self { kind: 8, version: 1, name: "query history" };
     pub const DELETES: Self = Self { kind: 9, version: 1, name: "delete bitmap" };
-    pub const DATA_API: Self = Self { kind: 21, version: 1, name: "Data API record" };
-    pub const SPILL: Self = Self { kind: 30, version: 1, name: "spill file" };
-    pub const CACHED_RANGE: Self = Self { kind: 13, version: 1, name: "cached range" };
     pub const NODE_IDENTITY: Self = Self { kind: 12, version: 1, name: "node identity" };
+    pub const CACHED_RANGE: Self = Self { kind: 13, version: 1, name: "cached range" };
+    pub const DATA_API: Self = Self { kind: 21, version: 1, name: "Data API record" };
+    pub const STREAM_RECORDS: Self = Self { kind: 22, version: 1, name: "delivery stream's records" };
+    pub const SPILL: Self = Self { kind: 30, version: 1, name: "spill file" };
 
     /// Wraps `payload` in a frame.
     pub fn seal(self, payload: &[u8]) -> Vec<u8> {

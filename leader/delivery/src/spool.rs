@@ -16,7 +16,7 @@ use tokio::sync::oneshot;
 pub const FOLDER: &str = "delivery";
 /// No chunk is committed this long after its blob was named, so a much older blob that has none is rubbish.
 pub const COMMIT_MICROS: i64 = 600_000_000;
-const FORMAT: Format = Format::SPILL;
+const FORMAT: Format = Format::STREAM_RECORDS;
 /// Bounds what a stream keeps in the catalog.
 const MAX_CHUNKS: u64 = 100_000;
 
