@@ -69,7 +69,9 @@ def once_each(engine: Engine) -> tuple[float, list[Answer]]:
 
 def report_caches(slipher: Slipher) -> None:
     """Planning is timed by the server: for a query's first run with statistics at hand, and for its second."""
-    planned, replanned, results = [], [], []
+    planned: list[float] = []
+    replanned: list[float] = []
+    results: list[float] = []
     for query in (query for query in tpch.queries() if not query.setup):
         slipher.run("set enable_result_cache_for_session to off")
         slipher.run(f"explain {query.text}")

@@ -233,3 +233,10 @@ def test_nested_columns_load_into_super(loader, name, write):
     assert [json.loads(value) for value in rows[0][1:]] == [ORDER, ORDER, "tea", 1.5]
     assert rows[1] == (2, None, None, None, None)
     assert "SUPER" in loader.error("n int, doc int, text super, word super, price super", file, name)
+
+
+@pytest.mark.parametrize(("name", "write"), [("parquet", pq.write_table), ("orc", orc.write_table)])
+def test_a_columnar_bomb_is_refused(loader, name, write):
+    file = loader.file()
+    write(pa.table({"s": ["x" * 300_000_000]}), file, compression="zstd")
+    assert "500 times" in loader.error("s varchar(9)", file, name)

@@ -127,7 +127,7 @@ async fn misplaced_keys_stay_out_of_the_history() {
     for (source, state) in [
         ("'s3://b/x' secret_acces_key 'Quiet1'", "42601"),
         ("'s3://b/x' access_key_id 'a' secret_access_key Quiet2", "42601"),
-        ("'s3://b/x' region 'r' credential as 'Quiet3' credentials 'Quiet4' csv", "42601"),
+        ("'s3://b/x' region 'r' credential as 'Quiet3' credentials 'Quiet4' csv", "22023"),
         ("'s3://k:Quiet5@b/x'", "22023"),
         ("'s3://k:Qu/Quiet6@b/x' manifest", "22023"),
         ("'s3://b/x?X-Amz-Signature=Quiet7'", "22023"),

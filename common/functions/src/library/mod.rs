@@ -72,7 +72,7 @@ const FAMILIES: [&Family; 16] = [
 /// Redshift's functions that are not built, so that a call says so rather than that there is no such function.
 #[rustfmt::skip]
 const UNBUILT: &[&str] = &[
-    "addbbox", "change_query_priority", "change_session_priority", "change_user_priority", UNBUILT_KEYWORD,
+    "addbbox", UNBUILT_KEYWORD,
     "default_iam_role", "dropbbox", "explain_model", "geometrytype", "grouping", "grouping_id",
     "has_database_privilege", "has_schema_privilege", "has_table_privilege", "pg_get_grantee_by_iam_role", "pg_get_iam_role_by_user", "reboot_cluster", "slice_num", "supportsbbox",
 ];

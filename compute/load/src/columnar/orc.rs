@@ -17,6 +17,7 @@ use slipher_error::Result;
 use super::orc_timestamps::Timestamps;
 use super::{BATCH_ROWS, Group, Projection, Windows};
 use crate::reader::Sink;
+use crate::stream::check_expansion;
 
 const FORMAT: &str = "ORC";
 
@@ -36,10 +37,11 @@ pub(super) fn read<'a>(
     let mut rows_before = 0u64;
     for info in metadata.stripe_metadatas() {
         if piece.contains(&info.offset().min(projection.input.file.bytes - 1)) {
-            let mut batches = file.decode(FORMAT, || {
-                let stripe = Stripe::new(&mut file.clone(), &metadata, &root_read, info)?;
-                NaiveStripeDecoder::new(stripe, Arc::clone(&timestamps.schema_read), BATCH_ROWS)
-            })?;
+            let stripe = file.decode(FORMAT, || Stripe::new(&mut file.clone(), &metadata, &root_read, info))?;
+            check_expansion(info.data_length(), file.decode(FORMAT, || Ok::<_, OrcError>(text_bytes(&stripe, info)))?)
+                .map_err(|error| error.context(format_args!("\"{}\"", projection.input.file.place)))?;
+            let schema = Arc::clone(&timestamps.schema_read);
+            let mut batches = file.decode(FORMAT, || NaiveStripeDecoder::new(stripe, schema, BATCH_ROWS))?;
             let mut done = 0;
             while let Some(batch) = file.decode(FORMAT, || batches.next().transpose())? {
                 projection.emit(&timestamps.corrected(&batch, info)?, rows_before + done, sink)?;
@@ -54,6 +56,21 @@ pub(super) fn read<'a>(
         rows_before = rows_before.saturating_add(info.number_of_rows());
     }
     Ok(())
+}
+
+/// What a stripe's strings and byte strings expand to, apart from those that are codes of a dictionary.
+fn text_bytes(stripe: &Stripe, info: &StripeMetadata) -> u64 {
+    let (mut columns, mut bytes) = (stripe.columns().to_vec(), 0u64);
+    while let Some(column) = columns.pop() {
+        if let Some(TypeStatistics::String { sum, .. } | TypeStatistics::Binary { sum }) =
+            statistics(info, column.column_id() as usize)
+            && column.dictionary_size() == 0
+        {
+            bytes = bytes.saturating_add(sum.unsigned_abs());
+        }
+        columns.extend(column.children());
+    }
+    bytes
 }
 
 pub(super) fn groups<'a>(
