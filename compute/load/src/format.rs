@@ -14,7 +14,7 @@ use crate::text::{Syntax, Text};
 
 #[derive(Debug)]
 pub enum Format {
-    Text(Text),
+    Text(Box<Text>),
     Columnar(Columnar),
 }
 
@@ -49,7 +49,7 @@ impl Format {
             Some("\\0" | "\\000") => Some("\0"),
             null => Some(null.unwrap_or("\\N")),
         };
-        Ok(Self::Text(Text {
+        Ok(Self::Text(Box::new(Text {
             width: if matches!(syntax, Syntax::Json(_)) { columns.len() } else { width },
             syntax,
             null: null.map(|null| null.as_bytes().into()),
@@ -64,7 +64,7 @@ impl Format {
             field_counts: crate::Handling::SetToNull,
             expected_fields: None,
             skips_bad_rows: options.error_limit() > 1,
-        }))
+        })))
     }
 }
 

@@ -111,7 +111,7 @@ fn own_job(name: &str, caller: &Caller) -> Result<Held<CopyJob>> {
 
 fn row(job: &Held<CopyJob>, caller: &Caller) -> Vec<Value> {
     let table = table_of(&caller.catalog, job).map(|(_, name)| name).unwrap_or_default();
-    let text = Value::Text(format!("COPY {table} {}", job.clauses).into());
+    let text = Value::Text(format!("COPY {table} {}", job.clauses));
     let id = Value::Int(job.id.into());
     vec![id, job.name.as_str().into(), job.url.as_str().into(), text, i64::from(job.is_automatic).into()]
 }

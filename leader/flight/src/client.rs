@@ -61,10 +61,12 @@ struct Turn<'a> {
     finished: bool,
 }
 
+type Batches = BoxStream<'static, Result<RecordBatch>>;
+
 /// What the last of a call's statements gave, and how many rows they all wrote.
 #[derive(Default)]
 struct Done {
-    rows: Option<(Arc<[ResultColumn]>, BoxStream<'static, Result<RecordBatch>>)>,
+    rows: Option<(Arc<[ResultColumn]>, Batches)>,
     written: Option<u64>,
     command: &'static str,
 }

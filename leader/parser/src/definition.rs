@@ -29,7 +29,7 @@ pub enum Definition {
     },
     ShowTable(ObjectName),
     ShowView(ObjectName),
-    Listing(crate::Listing),
+    Listing(Box<crate::Listing>),
     /// With no table, of all in the database. `rows` is COMPROWS.
     AnalyzeCompression {
         table: Option<ObjectName>,

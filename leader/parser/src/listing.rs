@@ -30,5 +30,5 @@ pub enum Listed {
 pub enum ListingArgument {
     Type(DataType),
     /// Holds the name of a type.
-    Parameter(Expr),
+    Parameter(Box<Expr>),
 }

@@ -13,7 +13,7 @@ impl Grammar<'_> {
     /// Reads nothing if the statement is of another kind.
     pub(super) fn definition(&mut self) -> Parsed<Option<Definition>> {
         if let Some(listing) = self.listing()? {
-            return Ok(Some(Definition::Listing(listing)));
+            return Ok(Some(Definition::Listing(Box::new(listing))));
         }
         let start = self.parser.index();
         let definition = self.try_definition()?;

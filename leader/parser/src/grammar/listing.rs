@@ -76,7 +76,7 @@ impl Grammar<'_> {
             return Ok(Vec::new());
         }
         self.parenthesized(|grammar| match grammar.at_parameter() {
-            true => grammar.name_or_parameter().map(ListingArgument::Parameter),
+            true => grammar.name_or_parameter().map(|name| ListingArgument::Parameter(Box::new(name))),
             false => Ok(ListingArgument::Type(grammar.parser.parse_data_type()?)),
         })
     }
