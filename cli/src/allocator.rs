@@ -12,8 +12,8 @@ use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// A query can fill less than this between two looks at the process's size.
-const SMALL_BYTES: usize = 1_000_000_000;
+/// Below this, what the allocator holds back, even when told to return it, can take a process well past its limit.
+const SMALL_BYTES: usize = 4_000_000_000;
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 const KEEP_FREED_MILLISECONDS: c_long = 30_000;
 /// `mi_option_purge_delay` of mimalloc.h.

@@ -92,7 +92,7 @@ def test_all_queries_give_duckdbs_answers(compute, store_in_s3, client, minio, t
 
 
 def test_all_queries_give_duckdbs_answers_with_little_memory(tables, expected):
-    memory = f"--memory={max(16, round(SCALE * 150))}MB"
+    memory = f"--memory={max(96, round(SCALE * 150))}MB"
     with run_cluster(args=[f"--file-root={tables[0].file.parent}", memory]) as cluster, cluster.connect() as connection:
         slipher = Slipher(connection)
         for table in tables:
