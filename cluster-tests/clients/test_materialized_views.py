@@ -37,6 +37,14 @@ def db(busy):
         yield connection
 
 
+@pytest.fixture
+def alone():
+    """A cluster and a connection, for a test that watches files: in a shared one, jobs write others' at any time."""
+    with run_cluster(compute=2, args=["--memory=2GB", "--job-interval-ms=100"]) as server, server.connect() as db:
+        db.execute("set mv_enable_aqmv_for_session to off")
+        yield server, db
+
+
 def rows(db, query):
     return Counter(db.execute(query).fetchall())
 
@@ -113,9 +121,11 @@ def test_a_rewritten_query_gives_the_rows_and_types_of_the_plain_one(db):
     assert rewritten > VIEWS * 2
 
 
-def test_a_refresh_stays_incremental_after_the_deleted_rows_are_vacuumed_and_collected(busy, db):
+def test_a_refresh_stays_incremental_after_the_deleted_rows_are_vacuumed_and_collected(alone):
+    cluster, db = alone
+
     def files():
-        return set(busy.data_dir.rglob("*.parquet"))
+        return set(cluster.data_dir.rglob("*.parquet"))
 
     others = files()
     db.execute("create table t distkey (n) as select n, md5(n::text) as s from generate_series(1, 50000) as g (n)")
@@ -129,7 +139,8 @@ def test_a_refresh_stays_incremental_after_the_deleted_rows_are_vacuumed_and_col
     db.execute("create table marker as select n, md5(n::text) from generate_series(1, 50000) as g (n)")
     marker = files() - before
     db.execute("drop table marker")
-    eventually(lambda: not marker & files())
+    # Until files have been collected. Some of these may be a background job's, and stay.
+    eventually(lambda: marker - files())
 
     assert "incrementally" in refresh(db, "v")
     assert "incrementally" in refresh(db, "w")
@@ -138,9 +149,11 @@ def test_a_refresh_stays_incremental_after_the_deleted_rows_are_vacuumed_and_col
     eventually(lambda: not original & files())
 
 
-def test_views_keep_a_bounded_amount_of_old_files(busy, db):
+def test_views_keep_a_bounded_amount_of_old_files(alone):
+    cluster, db = alone
+
     def files():
-        return set(busy.data_dir.rglob("*.parquet"))
+        return set(cluster.data_dir.rglob("*.parquet"))
 
     def replace_rows(first):
         """Writes about 3 MB, and gives the files."""
